@@ -1,0 +1,1 @@
+"""The fence, and fitting a conversation into a token budget."""

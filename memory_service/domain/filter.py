@@ -1,0 +1,51 @@
+"""Which memories an operation may see. The store and the index give it the same meaning."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from hashlib import blake2b
+from typing import Any
+
+from memory_service.domain.memory import KINDS, Kind, Role
+
+Scalar = str | int | float | bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Filter:
+    """Every field that is set must hold. `since` and `until` are both inclusive.
+
+    The last two fields serve the context builder. `window` is a session and a `seq`: its turns
+    from there on are left out. `blocks` admits the scratchpad blocks with these memory ids as if
+    they were one of `kinds`.
+    """
+
+    session: str | None = None
+    exclude_session: str | None = None
+    agent: str | None = None
+    kinds: tuple[Kind, ...] = KINDS
+    roles: tuple[Role, ...] | None = None
+    memory: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    metadata: Mapping[str, Scalar] = field(default_factory=dict)
+    window: tuple[str, int] | None = None
+    blocks: tuple[str, ...] = ()
+
+
+def tag(name: str, value: Scalar) -> str:
+    """A hash that stands for `name == value` where the value itself must not be kept."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return blake2b(json.dumps([name, value]).encode(), digest_size=8).hexdigest()
+
+
+def metadata_tags(metadata: Mapping[str, Any]) -> list[str]:
+    """A tag for each top-level scalar, and for each scalar in a top-level list."""
+    return [
+        tag(f"metadata.{name}", item)
+        for name, value in metadata.items()
+        for item in (value if isinstance(value, list) else [value])
+        if isinstance(item, Scalar)
+    ]

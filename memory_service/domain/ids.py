@@ -1,0 +1,23 @@
+"""The rule for space, session and memory ids, which server and client both apply."""
+
+import secrets
+
+from memory_service.domain.errors import InvalidError
+
+MAX_ID_LENGTH = 200
+
+
+def check_id(value: str, field: str) -> str:
+    # A path segment of "." or ".." is resolved away by HTTP clients and proxies (RFC 3986 §5.2.4),
+    # which would turn a request about one memory into a request about its whole space.
+    if value in (".", ".."):
+        raise InvalidError(f"{field} cannot be '.' or '..'; choose another id.", field=field)
+    if not 1 <= len(value) <= MAX_ID_LENGTH or "/" in value or not value.isprintable():
+        raise InvalidError(
+            f"{field} must be 1 to {MAX_ID_LENGTH} printable characters without '/'.", field=field
+        )
+    return value
+
+
+def new_id() -> str:
+    return secrets.token_hex(10)

@@ -1,0 +1,84 @@
+"""A memory: one chat turn or one note."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, get_args
+
+NoteKind = Literal["semantic", "episodic", "procedural"]
+Kind = Literal["message", NoteKind]
+# A scratchpad block is stored as a memory, so that it is indexed and erased like one. Only the
+# scratchpad routes and the context builder ever see it.
+StoredKind = Literal[Kind, "scratchpad"]
+Role = Literal["system", "developer", "user", "assistant", "tool"]
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+class Span(NamedTuple):
+    """Characters `start` up to `end` of a text."""
+
+    start: int
+    end: int
+
+    def of(self, text: str) -> str:
+        return text[self.start : self.end]
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A stretch of a message's text: prose, a tool call's JSON arguments, or a tool's result."""
+
+    type: Literal["text", "tool_call", "tool_result"]
+    span: Span
+    call_id: str | None = None
+    tool: str | None = None
+    is_error: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Draft:
+    """A memory that is yet to be stored. `parts` is empty unless it has tool calls or results."""
+
+    kind: StoredKind
+    text: str
+    id: str | None = None
+    session: str | None = None
+    role: Role | None = None
+    name: str | None = None
+    agent: str | None = None
+    key: str | None = None
+    parts: tuple[Part, ...] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    created_at: datetime | None = None
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Memory:
+    """A stored memory. Rows are immutable: an edit stores a new one under a new `pk`.
+
+    A `pk` is never reused, so whatever was derived from one is valid for as long as it exists.
+    `seq` is a message's place in its session, from 1; erasing leaves gaps.
+    """
+
+    id: str
+    kind: StoredKind
+    text: str
+    created_at: datetime
+    space: str = ""
+    pk: int = 0
+    session: str | None = None
+    seq: int | None = None
+    role: Role | None = None
+    name: str | None = None
+    agent: str | None = None
+    key: str | None = None
+    parts: tuple[Part, ...] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    expires_at: datetime | None = None
+    superseded: bool = False
+
+    @property
+    def recallable(self) -> bool:
+        return not self.superseded and self.role not in ("system", "developer")

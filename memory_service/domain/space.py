@@ -1,0 +1,36 @@
+"""Spaces and their sessions."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Space:
+    """A space as one operation sees it. Erasing a space and making it again gives a new `pk`.
+
+    Memories that expire by `now`, or were created before `horizon`, are as good as erased.
+    """
+
+    pk: int
+    name: str
+    now: datetime
+    horizon: datetime | None = None
+    retention_days: float | None = None
+    reviewer: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Session:
+    id: str
+    messages: int
+    first_at: datetime
+    last_at: datetime
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Summary:
+    """A session's rolling summary, which stands for its turns up to and including `through`."""
+
+    text: str
+    through: int
+    created_at: datetime

@@ -1,0 +1,1 @@
+"""The SQL record, on SQLite or PostgreSQL. No SQLAlchemy type leaves this package."""

@@ -1,0 +1,1 @@
+"""Pure functions over text: chunking, keywords, tokens, dates and redaction."""

@@ -1,0 +1,1 @@
+"""What the HTTP transports share: the caller, request bodies and error responses."""
