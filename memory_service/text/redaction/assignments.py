@@ -1,0 +1,113 @@
+"""Credentials that only the name beside them gives away: `password = ...`, `"api_key": ...`."""
+
+import re
+from collections.abc import Iterator
+
+from memory_service.text.redaction.hits import PLACEHOLDER, Hit, before
+
+_NAME = (
+    r"(?:(?P<password>pass(?:word|wd|phrase|code)|(?<=[_.-])(?:pass|pwd)|(?<=;)pwd)"
+    r"|(?P<api_key>(?:api|access|secret|private|account|auth|signing|encryption|master)[ _-]?key)"
+    r"|(?P<secret>secret)"
+    r"|(?P<token>token))"
+)
+_HINTS = ("pass", "pwd", "key", "secret", "token")
+_KINDS = ("password", "api_key", "secret", "token")
+
+_KEY = re.compile(rf"{_NAME}s?$", re.IGNORECASE)
+_ASSIGNMENT = re.compile(
+    rf"""{_NAME}(?:\\?["']\]?|\*\*|`)?"""
+    r"(?P<sign>(?:: ?str)?[ \t]{0,40}+(?::=|=>|=(?!=)|:(?!:)|：)(?:\*\*(?= ))?[ \t]{0,40}+"
+    r"|(?: for [\w .@-]{1,40}?)? (?:is|was):? | )"
+    r"""(?=(?P<quote>\\?["'`])(?P<quoted>(?:\\.|[^\\\n]){1,4096}?)(?P=quote)"""
+    r"""|(?P<bare>[^\s"'`\\]{1,4096}+))""",
+    re.IGNORECASE,
+)
+_AUTHORIZATION = re.compile(
+    r"""(?:bearer|authorization\\?["']?[:= ] ?\\?["']?(?:basic|token)) ([\w.~+/-]{8,}+=*)""",
+    re.IGNORECASE | re.ASCII,
+)
+
+# Names of tokens that open nothing.
+_CURSOR = re.compile(r"(?:page|next|continuation|sync|cancellation|[be]os|pad)[_-]?$", re.I)
+# What documentation and templates put where the secret would be.
+_STAND_IN = re.compile(
+    r"\$\{.*|\$\(.*|\$[A-Za-z_]+|\{.*\}|\{\{.*|<.*>|<[A-Za-z_-]+|\[.*\]|%\(?\w*\)?s|%\w+%"
+    r"|[*xX.•…_-]+|.*\.\.\.|(?i:(?:your|insert|enter|replace)[a-z _-]*)"
+)
+_CODE = re.compile(r"[(\[{<]|[$@!&*]?[A-Za-z_][\w$]*+(?:[(\[<]|\??\.[A-Za-z_]|->|::)")
+_WHERE_BARE_ENDS = re.compile(r"[&;,][\w-]{1,40}(?: \w{1,20})?=")
+_NOT_A_VALUE = re.compile(
+    r"pass|pwd|secret|token|^(?:string|boolean|integer|number|object|varchar|optional|required"
+    r"|undefined|unknown|hidden|redacted|incorrect|invalid)$",
+    re.IGNORECASE,
+)
+
+
+def assigned_secrets(text: str) -> Iterator[Hit]:
+    lowered = text.lower()
+    if any(hint in lowered for hint in _HINTS):
+        for match in _ASSIGNMENT.finditer(text):
+            if hit := _assigned(match):
+                yield hit
+    if "bearer" in lowered or "authorization" in lowered:
+        for match in _AUTHORIZATION.finditer(text):
+            if _is_random(match[1].rstrip(".")):
+                yield Hit(*match.span(1), "token")
+
+
+def kind_under(key: str, value: str) -> str | None:
+    """The kind of secret that `value` is, given that it is what a JSON `key` holds."""
+    match = _KEY.search(key)
+    kind = match and _kind(match)
+    if match and key.endswith("s") and kind == "token":
+        return None  # a tokeniser's output, or a count of it
+    return kind if kind and _is_literal_secret(kind, value) else None
+
+
+def _kind(name: re.Match[str]) -> str | None:
+    kind = next(kind for kind in _KINDS if name[kind])
+    return None if kind == "token" and _CURSOR.search(before(name.string, name.start())) else kind
+
+
+def _assigned(match: re.Match[str]) -> Hit | None:
+    kind = _kind(match)
+    is_flag = before(match.string, match.start()).rpartition(" ")[2].startswith("--")
+    if kind is None or (match["sign"] == " " and not is_flag):
+        return None
+    if match["quote"]:
+        found = _is_literal_secret(kind, match["quoted"]) and not match["quoted"][0].isspace()
+        return Hit(*match.span("quoted"), kind) if found else None
+    value = _WHERE_BARE_ENDS.split(match["bare"], maxsplit=1)[0].rstrip(".,;:)}")
+    if _CODE.match(value) or not _is_literal_secret(kind, value):
+        return None
+    hit = Hit(match.start("bare"), match.start("bare") + len(value), kind)
+    found = _is_random(value) or _is_setting(match, hit)
+    return hit if found else None
+
+
+def _is_literal_secret(kind: str, value: str) -> bool:
+    if not value.strip() or PLACEHOLDER.match(value) or _STAND_IN.fullmatch(value):
+        return False
+    if kind == "password":
+        return True
+    return len(value) >= 8 and " " not in value and (kind != "token" or _is_random(value))
+
+
+def _is_random(value: str) -> bool:
+    """Unlike a word or a variable's name."""
+    if len(value) < 6 or not value.isascii() or _STAND_IN.fullmatch(value):
+        return False
+    capitals = sum(map(str.isupper, value))
+    return bool(re.search(r"\d|[!@#$%^&*+=~].", value)) or 0.3 < capitals / len(value) < 0.7
+
+
+def _is_setting(match: re.Match[str], hit: Hit) -> bool:
+    """A plain word that ends a line of configuration, where code would have a variable."""
+    value, sign = match.string[hit.start : hit.end], match["sign"]
+    following = match.string[hit.end : hit.end + 1]
+    if len(value) < 6 or not value.isascii() or _NOT_A_VALUE.search(value):
+        return False
+    if sign in ("=", " "):
+        return following not in (",", ")")
+    return sign.strip() == ":" and hit.kind == "password" and following in ("", "\n", "\r", "\\")
