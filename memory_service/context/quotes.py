@@ -1,0 +1,88 @@
+"""Words one memory as reported speech: when, who, and what was said."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+
+from memory_service.context.inert import inert, one_line
+from memory_service.domain.memory import Memory, Part, Span
+from memory_service.text.blocks import without_blocks
+
+Edit = Callable[[str], str]
+
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_NOTES = {
+    "semantic": "a note{} recorded",
+    "episodic": "a note{} of events recorded",
+    "procedural": "a rule{} stated",
+    "scratchpad": "the scratchpad block{} read",
+}
+_LONGEST_NAME = 64
+
+
+def _name(name: str | None) -> str:
+    return f" “{one_line(name[:_LONGEST_NAME])}”" if name else ""
+
+
+def _day(moment: datetime) -> str:
+    return f"{_WEEKDAYS[moment.weekday()]} {moment.date().isoformat()}"
+
+
+def _source(memory: Memory, part: Part | None) -> str:
+    if memory.kind != "message":
+        return _NOTES[memory.kind].format(_name(memory.key))
+    if part and part.type == "tool_call":
+        return f"the assistant called the tool{_name(part.tool)} with"
+    if memory.role == "tool" or (part and part.type == "tool_result"):
+        tool = (part.tool if part else None) or (memory.name if memory.role == "tool" else None)
+        verb = "failed with" if part and part.is_error else "returned"
+        return f"{'the' if tool else 'a'} tool{_name(tool)} {verb}"
+    agent = memory.agent if memory.role == "assistant" else None
+    return f"the {memory.role or 'user'}{_name(memory.name or agent)} said"
+
+
+def _sayings(memory: Memory, span: Span) -> Iterator[tuple[str, str]]:
+    """Each voice within the span, with its words. One message can hold a tool's and a user's."""
+    if not memory.parts:
+        yield _source(memory, None), span.of(memory.text)
+    for part in memory.parts:
+        shared = Span(max(span.start, part.span.start), min(span.end, part.span.end))
+        if shared.start < shared.end:
+            yield _source(memory, part), shared.of(memory.text)
+
+
+def _extent(memory: Memory, span: Span) -> str:
+    """For a passage, its place in the whole and the id by which the rest can be read."""
+    size = len(memory.text)
+    if span.end - span.start >= size:
+        return ""
+    return f" (excerpt {span.start}-{span.end} of {size} characters, id “{one_line(memory.id)}”)"
+
+
+def _lines(text: str) -> str:
+    return "".join(f"> {line}\n" for line in inert(text).split("\n"))
+
+
+def as_line(memory: Memory, span: Span, edit: Edit = str) -> str:
+    """One line, or "" if the span says nothing. `edit` is applied to each voice's words."""
+    sayings = [
+        f"{source}: “{line}”"
+        for source, words in _sayings(memory, span)
+        if (line := one_line(edit(without_blocks(words))))
+    ]
+    if not sayings:
+        return ""
+    return f"- On {_day(memory.created_at)}, {'; '.join(sayings)}{_extent(memory, span)}\n"
+
+
+def as_lines(memory: Memory, span: Span) -> str:
+    """The span with its lines kept, each behind a mark that no stored line can leave."""
+    sayings = list(_sayings(memory, span)) or [(_source(memory, None), span.of(memory.text))]
+    return "".join(
+        f"- On {_day(memory.created_at)}, {source}{_extent(memory, span)}:\n{_lines(words)}"
+        for source, words in sayings
+    )
+
+
+def summary_line(text: str, written: datetime) -> str:
+    source = "a summary of this conversation's earlier turns said"
+    return f"- On {_day(written)}, {source}: “{one_line(text)}”\n"
