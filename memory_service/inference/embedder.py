@@ -1,0 +1,52 @@
+"""Text to vectors of unit length."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory_service.domain.memory import Memory, Span
+from memory_service.inference.loading import load_model
+from memory_service.inference.model import Model
+from memory_service.text.chunking import Chunker
+
+_NAME_CHARS = 24
+_RESERVED_TOKENS = _NAME_CHARS + 8  # for the speaker's name and the special tokens
+_QUERY_CHARS = 4000  # more than the model can see; it only saves tokenising the rest
+
+
+class Embedder:
+    """Safe to share between threads."""
+
+    def __init__(self, name: str, model: Model) -> None:
+        self.name = name
+        self.dimensions = model.card.width
+        room = model.card.max_tokens - len(model.token_starts(model.card.passage_prefix))
+        self.chunker = Chunker(model.token_starts, max(room - _RESERVED_TOKENS, room // 2))
+        self._model = model
+
+    def query(self, text: str) -> NDArray[np.float32]:
+        vector: NDArray[np.float32] = _unit(self._model.run([text[:_QUERY_CHARS]]))[0]
+        return vector
+
+    def passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        if not texts:
+            return np.empty((0, self.dimensions), np.float32)
+        return _unit(self._model.run_passages(texts))
+
+
+def load_embedder(model: str, cache_dir: Path) -> Embedder:
+    """`model` is a sentence-transformers name or folder. Raises `SetupError` if it won't load."""
+    return Embedder(model, load_model(model, "embed", cache_dir))
+
+
+def passage_input(memory: Memory, span: Span) -> str:
+    """What is embedded for a passage. People say "I", and are asked about by name."""
+    passage = span.of(memory.text)
+    return f"{memory.name[:_NAME_CHARS]}: {passage}" if memory.name else passage
+
+
+def _unit(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return (rows / np.maximum(lengths, 1e-12)).astype(np.float32)

@@ -1,0 +1,118 @@
+"""Exporting a model to int8 ONNX. It runs as a child process, which takes torch's memory with it.
+
+    python -m memory_service.inference.export TASK MODEL FOLDER
+"""
+
+import json
+import logging
+import sys
+import warnings
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import onnx
+import torch
+from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.transformers.fusion_options import FusionOptions
+from onnxruntime.transformers.optimizer import optimize_model
+
+from memory_service.domain.errors import SetupError
+from memory_service.inference.loading import NO_EXPORT, NO_MODEL
+from memory_service.inference.model import Input, Task
+from memory_service.inference.onnx_model import CARD, GRAPH, TOKENIZER, OnnxModel
+from memory_service.inference.torch_model import TorchModel
+
+_PROBES = (
+    "Where do I live?",
+    "I moved to Porto in March, and I still haven't unpacked the kitchen boxes.",
+    "The deploy failed with ERR_CONN_RESET in src/net/pool.py, so we rolled back. " * 4,
+)
+_MIN_AGREEMENT = 0.97
+
+
+class _Whole(torch.nn.Module):  # type: ignore[misc]
+    """Every module of the model, so that pooling and any projection are part of the graph."""
+
+    def __init__(self, source: TorchModel, inputs: list[str]) -> None:
+        super().__init__()
+        self.module = source.module
+        self.inputs = inputs
+        self.output = "sentence_embedding" if source.task == "embed" else "scores"
+
+    def forward(self, *tensors: Any) -> Any:
+        rows = self.module(dict(zip(self.inputs, tensors, strict=True)))[self.output]
+        return rows.reshape(tensors[0].shape[0], -1)
+
+
+def export(source: TorchModel, folder: Path) -> None:
+    source.tokenizer.save(str(folder / TOKENIZER))
+    (folder / CARD).write_text(json.dumps(asdict(source.card)))
+    full = folder / "full.onnx"
+    _trace(source, full)
+    options = FusionOptions("bert")
+    options.enable_embed_layer_norm = False  # fused, the vocabulary's table would stay in floats
+    fused = optimize_model(str(full), "bert", optimization_options=options, opt_level=0)
+    fused.save_model_to_file(str(full))
+    quantize_dynamic(
+        full,
+        folder / GRAPH,
+        per_channel=True,
+        reduce_range=True,  # without it, sums overflow on AVX2
+        extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
+    )
+    full.unlink()
+    _check(source, OnnxModel(folder, passages=False))
+
+
+def _trace(source: TorchModel, path: Path) -> None:
+    sample = source.module.tokenizer(list(_PROBES[:2]), padding=True, return_tensors="pt")
+    names = list(sample)
+    torch.onnx.export(
+        _Whole(source, names).eval(),
+        tuple(sample.values()),
+        str(path),
+        input_names=names,
+        output_names=["rows"],
+        dynamic_axes={name: {0: "batch", 1: "tokens"} for name in names} | {"rows": {0: "batch"}},
+        opset_version=17,
+        dynamo=False,
+    )
+
+
+def _check(source: TorchModel, exported: OnnxModel) -> None:
+    """A trace can succeed and still be wrong, so compare the two on inputs of other shapes."""
+    inputs: list[Input] = list(_PROBES)
+    if source.task == "rerank":
+        inputs = [(query, passage) for query in _PROBES for passage in _PROBES]
+    expected, actual = source.run(inputs), exported.run(inputs)
+    if source.task == "rerank":
+        expected, actual = expected.T, actual.T
+    norms = np.linalg.norm(expected, axis=1) * np.linalg.norm(actual, axis=1)
+    agreement = float(((expected * actual).sum(axis=1) / norms).min())
+    if not agreement >= _MIN_AGREEMENT:
+        raise ValueError(f"its output agrees with the original's only to {agreement:.3f}")
+
+
+def main(task: str, model: str, destination: str) -> None:
+    """Leave in the folder either an export or a file that says why there is none."""
+    folder = Path(destination)
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+    try:
+        eager = {"attn_implementation": "eager"}  # the form that ONNX Runtime knows how to fuse
+        source = TorchModel(model, cast(Task, task), device="cpu", model_kwargs=eager)
+    except SetupError as error:
+        (folder / NO_MODEL).write_text(error.detail)
+        return
+    try:
+        export(source, folder)
+    except OSError:
+        raise  # such as a full disk, which says nothing about the model
+    except Exception as error:
+        (folder / NO_EXPORT).write_text(f"{type(error).__name__}: {error}".partition("\n")[0])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,35 @@
+"""What the embedder and the reranker need of a model, whichever runtime serves it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Task = Literal["embed", "rerank"]
+Input = str | tuple[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    """`width` is the length of a row of output; `max_tokens` counts special tokens and prefix."""
+
+    width: int
+    max_tokens: int
+    query_prefix: str = ""
+    passage_prefix: str = ""
+
+
+class Model(Protocol):
+    @property
+    def card(self) -> Card: ...
+
+    def token_starts(self, text: str) -> Sequence[int]:
+        """The character offset of each token."""
+
+    def run(self, inputs: Sequence[Input]) -> NDArray[np.float32]:
+        """A row for each query, or pair of query and passage, as soon as possible."""
+
+    def run_passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """A row for each passage, giving way to `run`."""

@@ -1,0 +1,91 @@
+"""An exported model on ONNX Runtime."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from tokenizers import Encoding, Tokenizer
+
+from memory_service.inference.cpu import background_pool, cores
+from memory_service.inference.model import Card, Input
+
+GRAPH, TOKENIZER, CARD = "model.onnx", "tokenizer.json", "card.json"
+
+_BATCH_TOKENS = 384  # larger batches fall out of the CPU's cache and are no faster
+_MAX_QUERY_THREADS = 4
+_MAX_PASSAGE_THREADS = 16
+
+Feed = dict[str, NDArray[np.int64]]
+
+
+class OnnxModel:
+    """A query spreads over the cores. Passages run a batch to a core, at a low priority."""
+
+    def __init__(self, folder: Path, *, passages: bool) -> None:
+        self.card = Card(**json.loads((folder / CARD).read_text()))
+        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+        self._tokenizer.enable_truncation(self.card.max_tokens)
+        self._urgent = _session(folder, min(cores(), _MAX_QUERY_THREADS))
+        self._patient = _session(folder, 1) if passages else self._urgent
+        self._pool = background_pool(min(cores(), _MAX_PASSAGE_THREADS))
+        self._input_names = [node.name for node in self._urgent.get_inputs()]
+
+    def token_starts(self, text: str) -> Sequence[int]:
+        offsets = self._tokenizer.encode(text, add_special_tokens=False).offsets
+        return [start for start, _ in offsets]
+
+    def run(self, inputs: Sequence[Input]) -> NDArray[np.float32]:
+        prefix = self.card.query_prefix
+        prefixed = [prefix + item if isinstance(item, str) else item for item in inputs]
+        return self._run(prefixed, partial(map, partial(self._urgent.run, None)))
+
+    def run_passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        prefixed = [self.card.passage_prefix + text for text in texts]
+        return self._run(prefixed, partial(self._pool.map, partial(self._patient.run, None)))
+
+    def _run(
+        self,
+        inputs: Sequence[Input],
+        run_all: Callable[[list[Feed]], Iterable[list[NDArray[np.float32]]]],
+    ) -> NDArray[np.float32]:
+        encodings = self._tokenizer.encode_batch_fast(list(inputs))
+        batches = list(_batches([len(encoding) for encoding in encodings]))
+        feeds = [self._feed([encodings[i] for i in batch]) for batch in batches]
+        rows = np.empty((len(inputs), self.card.width), np.float32)
+        for batch, outputs in zip(batches, run_all(feeds), strict=True):
+            rows[batch] = outputs[0]
+        return rows
+
+    def _feed(self, encodings: Sequence[Encoding]) -> Feed:
+        columns = np.zeros((3, len(encodings), max(map(len, encodings))), np.int64)
+        for row, encoding in enumerate(encodings):
+            values = (encoding.ids, encoding.attention_mask, encoding.type_ids)
+            columns[:, row, : len(encoding)] = values
+        feed = dict(zip(("input_ids", "attention_mask", "token_type_ids"), columns, strict=True))
+        return {name: feed[name] for name in self._input_names}
+
+
+def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
+    """Positions, grouped by length so that little is padding, the longest first."""
+    order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
+    first = 0
+    while first < len(order):
+        size = max(1, _BATCH_TOKENS // max(1, lengths[order[first]]))
+        yield order[first : first + size]
+        first += size
+
+
+def _session(folder: Path, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
+    # A pool that spins takes the cores from everything else on a busy machine.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(
+        str(folder / GRAPH), options, providers=["CPUExecutionProvider"]
+    )

@@ -1,0 +1,103 @@
+"""The keyword analyser: text to weighted terms, with IDF left to the index."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from hashlib import blake2b
+from itertools import pairwise
+
+import regex
+import Stemmer
+
+from memory_service.text.english import BASE_FORMS, STOP_WORDS
+
+ANALYSER = "1"  # Change it whenever `passage_vector` or `traits` changes: the index is rebuilt.
+
+_K1, _B, _TYPICAL_TERMS = 1.2, 0.4, 40  # BM25
+
+# Hangul has spaces, but its particles are written onto the word.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]"
+_TOKEN = regex.compile(
+    rf"(?V1)(?P<run>[{_UNSPACED}]+)|{_LETTER}+(?:(?:[-_./\\:@'+]|__|::){_LETTER}+)*(?:\+\+|#)?"
+)
+_SEPARATOR = regex.compile(r"[-_./\\:@+#]+")
+_PATH_SEPARATOR = regex.compile(r"[/\\:@]+")
+_HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=^\d+)(?=\p{L}+$)")
+_CLITIC = regex.compile(r"'(?:s|m|d|ll|re|ve)$|^(?:[cdjlmnst]|qu|dell|all)'")
+_ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}]\p{Mn}*)\p{Mn}")
+_CYRILLIC = regex.compile(r"\p{Cyrillic}")
+_HAN = regex.compile(r"\p{Han}")
+_LONGEST_WORD = 200
+
+
+def passage_vector(text: str) -> dict[int, float]:
+    """Each term's id and its BM25 weight."""
+    counts = Counter(map(term_id, terms(text)))
+    damping = _K1 * (1 - _B + _B * counts.total() / _TYPICAL_TERMS)
+    return {term: count * (_K1 + 1) / (count + damping) for term, count in counts.items()}
+
+
+def terms(text: str) -> Iterator[str]:
+    for token in _tokens(text):
+        if run := token["run"]:
+            yield from _bigrams(run)
+            yield from _HAN.findall(run)  # one character is often a whole word
+        else:
+            yield from _word_terms(token[0][:_LONGEST_WORD])
+
+
+def query_terms(text: str) -> list[str]:
+    """The distinct terms worth searching for, in order.
+
+    Stop words are in the index and are dropped only here, so that they can still be searched for
+    when they are names ("ask Will") or all that a query has.
+    """
+    found: list[str] = []
+    for token in _tokens(text):
+        if run := token["run"]:
+            found += _bigrams(run) + _HAN.findall(run)
+        elif not _is_stop_word(token):
+            found += _word_terms(token[0][:_LONGEST_WORD])
+    return list(dict.fromkeys(found or terms(text)))
+
+
+@lru_cache(maxsize=1 << 14)
+def term_id(term: str) -> int:
+    return int.from_bytes(blake2b(term.encode(), digest_size=4).digest())
+
+
+def _tokens(text: str) -> Iterator[regex.Match[str]]:
+    return _TOKEN.finditer(unicodedata.normalize("NFKC", text).replace("’", "'"))
+
+
+def _is_stop_word(token: regex.Match[str]) -> bool:
+    word = _CLITIC.sub("", token[0].lower())
+    before = token.string[max(0, token.start() - 2) : token.start()]
+    is_name = len(word) > 1 and token[0][0].isupper() and before[:1].islower()
+    return word in STOP_WORDS and not is_name
+
+
+def _bigrams(run: str) -> list[str]:
+    return [a + b for a, b in pairwise(run)] or [run]
+
+
+@lru_cache(maxsize=1 << 14)
+def _word_terms(token: str) -> tuple[str, ...]:
+    """A word's stem; or an identifier as it is, then each segment of a path, then its words."""
+    words = [word for part in _SEPARATOR.split(token) if part for word in _HUMP.split(part)]
+    if words == [token]:
+        return (_stem(token),)
+    whole = token.casefold().removesuffix("'s")
+    exact = [whole, *_PATH_SEPARATOR.split(whole)]
+    parts = [_stem(word) for word in (*_SEPARATOR.split(token), *words) if word]
+    return tuple(dict.fromkeys(exact + parts))
+
+
+def _stem(word: str) -> str:
+    word = _CLITIC.sub("", word.casefold()) or word
+    language = "russian" if _CYRILLIC.match(word) else "english"
+    word = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word)))
+    # A stemmer is not safe to share between threads, and one with no cache is cheap to make.
+    return str(Stemmer.Stemmer(language, 0).stemWord(BASE_FORMS.get(word, word)))
