@@ -53,7 +53,9 @@ def export(source: TorchModel, folder: Path) -> None:
     _trace(source, full)
     options = FusionOptions("bert")
     options.enable_embed_layer_norm = False  # fused, the vocabulary's table would stay in floats
-    fused = optimize_model(str(full), "bert", optimization_options=options, opt_level=0)
+    config = source.module[0].auto_model.config
+    heads, hidden = config.num_attention_heads, config.hidden_size
+    fused = optimize_model(str(full), "bert", heads, hidden, options, opt_level=0)
     fused.save_model_to_file(str(full))
     quantize_dynamic(
         full,
