@@ -13,7 +13,7 @@ from evals.cases import locomo, longmemeval
 from evals.cases.history import History
 from evals.errors import EvalError
 
-BUILT_IN = Path(__file__).with_name("built_in.jsonl")
+BUILT_IN = Path(__file__).with_name("built_in.json")
 
 _VALUE = re.compile(r"[^\s\ufeff\x1a]")  # files that were joined keep each part's byte order mark
 
