@@ -1,0 +1,191 @@
+"""Qdrant Edge in a folder, with no server."""
+
+import shutil
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import structlog
+
+from memory_service.domain.errors import UnavailableError
+from memory_service.domain.filter import Filter
+from memory_service.index import conditions
+from memory_service.index.manifest import Manifest
+from memory_service.index.points import (
+    DENSE,
+    KEYWORDS,
+    batches,
+    decode_hits,
+    encode_point,
+    encode_search,
+)
+from memory_service.index.process import DamagedError, EngineProcess
+from memory_service.index.protocol import Hits, IndexWriter, Point, Search, Stamp
+
+log = structlog.get_logger()
+
+_STEP = 64  # points or memories written in one turn: a few milliseconds
+
+
+class EmbeddedIndex:
+    """The engine does one thing at a time, so all long work is cut into short turns.
+
+    A shard is never rebuilt in place. Its successor is filled beside it, and the manifest is
+    then pointed at that; whatever the manifest does not name is swept away.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.absolute()
+        self._engine = EngineProcess(self._folder)
+        self._live = Manifest.read(self._folder)
+        self._copy: Manifest | None = None  # a compaction's shard, which gets every write too
+        self._closed = False
+        self._queue = threading.Lock()
+        self._engine_lock = threading.Lock()
+        self._writing = threading.Lock()
+        self._succession = threading.Lock()
+        self._sweep()
+
+    def stamp(self) -> Stamp | None:
+        with self._turn(), suppress(DamagedError):
+            if self._live is not None and self._live == Manifest.read(self._folder):
+                self._call("check", self._live)
+                return self._live.stamp
+        return None
+
+    def search(self, spaces: Sequence[int], only: Filter, lists: Sequence[Search]) -> list[Hits]:
+        selection, corpus = conditions.matching(spaces, only), conditions.within(spaces)
+        with self._turn():
+            live = self._usable()
+            queries = [encode_search(each, live.stamp.dimensions) for each in lists]
+            found = self._call("search", live, selection, corpus, queries)
+        return [decode_hits(ids, scores) for ids, scores in found]
+
+    def upsert(self, points: Sequence[Point]) -> None:
+        with self._writing:
+            self._upsert(self._targets(), points)
+
+    def remove(self, memories: Collection[int]) -> None:
+        selections = [conditions.of_memories(some) for some in batches(list(memories), _STEP)]
+        with self._writing:
+            self._write(self._targets(), "remove", selections)
+
+    def remove_space(self, space: int) -> None:
+        with self._writing:
+            self._write(self._targets(), "remove", [conditions.of_space(space)])
+
+    @contextmanager
+    def replacement(self, stamp: Stamp) -> Iterator[IndexWriter]:
+        with self._succession, self._successor(stamp) as successor:
+            yield _Writer(lambda points: self._upsert([successor], points))
+
+    def compact(self) -> None:
+        with self._succession:
+            source = self._usable()
+            with self._successor(source.stamp) as successor:
+                with self._writing:
+                    self._copy = successor
+                offset = 0
+                while offset is not None:
+                    with self._turn():
+                        offset = self._call("copy", source, successor.shard, offset)
+
+    def close(self) -> None:
+        with self._engine_lock:
+            self._closed = True
+            self._engine.stop()
+
+    @contextmanager
+    def _successor(self, stamp: Stamp) -> Iterator[Manifest]:
+        """An empty shard that becomes the index if the block ends without error."""
+        successor = Manifest(f"shard-{uuid4().hex}", stamp)
+        retired: Manifest | None = successor
+        try:
+            with self._turn():
+                if self._live != Manifest.read(self._folder):  # the folder changed under the engine
+                    self._live = None
+                    self._engine.stop()
+                self._call("create", successor, DENSE, stamp.dimensions, KEYWORDS)
+            yield successor
+            with self._writing:
+                with self._turn():
+                    self._call("flush", successor)
+                with self._turn():
+                    self._publish(successor)
+                    retired, self._live, self._copy = self._live, successor, None
+        finally:
+            self._retire(retired)
+
+    def _publish(self, successor: Manifest) -> None:
+        try:
+            successor.write(self._folder)
+        except OSError as error:
+            raise UnavailableError(f"The index cannot be saved: {error.strerror}.") from error
+
+    def _retire(self, shard: Manifest | None) -> None:
+        with self._writing:
+            self._copy = None
+        if shard is not None:
+            with suppress(UnavailableError), self._turn():
+                self._call("close", shard)
+        self._sweep()
+
+    def _sweep(self) -> None:
+        kept = Manifest.read(self._folder)
+        for path in self._folder.glob("shard-*"):
+            if kept is None or path.name != kept.shard:
+                shutil.rmtree(path)
+
+    def _upsert(self, shards: Sequence[Manifest], points: Sequence[Point]) -> None:
+        encoded = [encode_point(point, shards[0].stamp.dimensions) for point in points]
+        self._write(shards, "upsert", list(batches(encoded, _STEP)))
+
+    def _write(self, shards: Sequence[Manifest], operation: str, steps: Sequence[Any]) -> None:
+        for step in steps:
+            for shard in shards:
+                with self._turn():
+                    self._call(operation, shard, step)
+        if steps:
+            with self._turn():
+                self._call("flush", shards[0])
+
+    def _targets(self) -> list[Manifest]:
+        return [self._usable()] if self._copy is None else [self._usable(), self._copy]
+
+    def _usable(self) -> Manifest:
+        if (live := self._live) is None:
+            raise UnavailableError("The index is missing or damaged, and has yet to be rebuilt.")
+        return live
+
+    def _call(self, operation: str, shard: Manifest, *arguments: Any) -> Any:
+        try:
+            return self._engine.call(operation, shard.shard, *arguments)
+        except DamagedError as error:
+            if shard == self._live:
+                log.error("index_damaged", reason=error.detail)
+                self._live = None
+            raise
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Sole use of the engine. The queue stops a thread from taking two turns past a waiter."""
+        with self._queue:
+            self._engine_lock.acquire()
+        try:
+            if self._closed:
+                raise UnavailableError("The index is closed.")
+            yield
+        finally:
+            self._engine_lock.release()
+
+
+@dataclass(frozen=True, slots=True)
+class _Writer:
+    store: Callable[[Sequence[Point]], None]
+
+    def upsert(self, points: Sequence[Point]) -> None:
+        self.store(points)

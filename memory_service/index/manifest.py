@@ -1,0 +1,42 @@
+"""The one small file that says which shard in a folder is the index."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from memory_service.index.protocol import Stamp
+
+_NAME = "current.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    shard: str
+    stamp: Stamp
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """None if the file is missing or garbled."""
+        try:
+            fields = json.loads((folder / _NAME).read_bytes())
+            return cls(fields["shard"], Stamp(**fields["stamp"]))
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
+
+    def write(self, folder: Path) -> None:
+        """After a crash the folder holds either the old manifest or this one."""
+        draft = folder / f"{_NAME}.new"
+        draft.write_text(json.dumps(asdict(self)))
+        _sync(draft)
+        draft.replace(folder / _NAME)
+        _sync(folder)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,102 @@
+"""How points, queries and hits look on their way to and from either Qdrant."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from memory_service.domain.filter import metadata_tags, tag
+from memory_service.domain.memory import Memory
+from memory_service.domain.times import to_micros
+from memory_service.index.protocol import Dense, Hits, Point, Search, Sparse
+
+T = TypeVar("T")
+Json = dict[str, Any]
+Vector = list[float] | dict[str, list[Any]]  # dense, or the `indices` and `values` of a sparse one
+
+DENSE = "dense"
+KEYWORDS = "keywords"
+
+_START_BITS = 24
+_MEMORY_BITS = 63 - _START_BITS
+_LARGEST_WEIGHT = 1e30  # anything larger could overflow a 32-bit score
+
+
+def tenant(space: int, *, scratchpad: bool = False) -> str:
+    """A space's scratchpad is a tenant of its own, so that most searches need one condition.
+
+    Qdrant tests every further condition point by point, which triples the time of a search.
+    """
+    return f"{space}:scratchpad" if scratchpad else str(space)
+
+
+def encode_point(point: Point, dimensions: int) -> Json:
+    """Qdrant accepts NaN and can be damaged by a malformed vector, so everything is checked."""
+    if not (0 <= point.start < 1 << _START_BITS and 0 <= point.memory.pk < 1 << _MEMORY_BITS):
+        raise ValueError(f"Memory {point.memory.pk} at character {point.start} is out of range.")
+    vectors: dict[str, Vector] = {KEYWORDS: _sparse(point.keywords)}
+    if point.dense is not None:
+        vectors[DENSE] = _dense(point.dense, dimensions)
+    return {
+        "id": point.memory.pk << _START_BITS | point.start,
+        "vector": vectors,
+        "payload": _payload(point.space, point.memory),
+    }
+
+
+def encode_search(search: Search, dimensions: int) -> Json:
+    if search.limit < 1:
+        raise ValueError(f"A search's limit must be at least 1, not {search.limit}.")
+    if isinstance(search.vector, np.ndarray):
+        return {"using": DENSE, "query": _dense(search.vector, dimensions), "limit": search.limit}
+    return {"using": KEYWORDS, "query": _sparse(search.vector), "limit": search.limit}
+
+
+def decode_hits(point_ids: Sequence[int], point_scores: Sequence[float]) -> Hits:
+    """Ties go to the older point, so that the order does not depend on Qdrant's storage."""
+    ids = np.asarray(point_ids, dtype=np.int64)
+    scores = np.asarray(point_scores, dtype=np.float32)
+    order = np.lexsort((ids, -scores))
+    ids = ids[order]
+    return Hits(ids >> _START_BITS, ids & ((1 << _START_BITS) - 1), scores[order])
+
+
+def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[first : first + size] for first in range(0, len(items), size))
+
+
+def _payload(space: int, memory: Memory) -> Json:
+    values = {
+        "memory": memory.id,
+        "kind": memory.kind,
+        "session": memory.session,
+        "role": memory.role,
+        "agent": memory.agent,
+    }
+    tags = [tag(name, value) for name, value in values.items() if value is not None]
+    return {
+        "tenant": tenant(space, scratchpad=memory.kind == "scratchpad"),
+        "tags": tags + metadata_tags(memory.metadata),
+        "memory": memory.pk,
+        "created": to_micros(memory.created_at),
+        "seq": memory.seq or 0,
+    }
+
+
+def _dense(vector: Dense, dimensions: int) -> list[float]:
+    if vector.shape != (dimensions,):
+        raise ValueError(f"The index holds vectors of {dimensions} numbers, not {vector.shape}.")
+    if not 0.98 < float(vector @ vector) < 1.02:
+        raise ValueError("A dense vector must be finite and of unit length.")
+    values: list[float] = vector.tolist()
+    return values
+
+
+def _sparse(vector: Sparse) -> Vector:
+    terms = sorted(map(int, vector))
+    weights = [float(vector[term]) for term in terms]
+    if terms and not (terms[0] >= 0 and terms[-1] < 1 << 32):
+        raise ValueError("A term id must be an unsigned 32-bit integer.")
+    if not all(abs(weight) < _LARGEST_WEIGHT for weight in weights):
+        raise ValueError("A term's weight must be finite.")
+    return {"indices": terms, "values": weights}
