@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from memory_service.text.redaction.hits import PLACEHOLDER, Hit, before
 
 _NAME = (
-    r"(?:(?P<password>pass(?:word|wd|phrase|code)|(?<=[_.-])(?:pass|pwd)|(?<=;)pwd)"
-    r"|(?P<api_key>(?:api|access|secret|private|account|auth|signing|encryption|master)[ _-]?key)"
+    r"(?:(?P<password>pass(?:word|wd|phrase|code)|(?<=[_.;-])pwd"
+    r"|(?:db|pg|sql|redis|smtp|mail|ftp|ssh|admin|root|user|auth)[_.-]?pass)"
+    r"|(?P<api_key>(?:api|access|secret|private|account|auth|signing|encryption|master)\\?[ _-]?key)"
     r"|(?P<secret>secret)"
     r"|(?P<token>token))"
 )
@@ -19,8 +20,8 @@ _ASSIGNMENT = re.compile(
     rf"""{_NAME}(?:\\?["']\]?|\*\*|`)?"""
     r"(?P<sign>(?:: ?str)?[ \t]{0,40}+(?::=|=>|=(?!=)|:(?!:)|：)(?:\*\*(?= ))?[ \t]{0,40}+"
     r"|(?: for [\w .@-]{1,40}?)? (?:is|was):? | )"
-    r"""(?=(?P<quote>\\?["'`])(?P<quoted>(?:\\.|[^\\\n]){1,4096}?)(?P=quote)"""
-    r"""|(?P<bare>[^\s"'`\\]{1,4096}+))""",
+    r"""(?=(?P<quote>\\?["'`])(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\\\n]))++)(?P=quote)"""
+    r"""|(?P<bare>[^\s"'`\\]{1,128}+))""",
     re.IGNORECASE,
 )
 _AUTHORIZATION = re.compile(
@@ -33,10 +34,11 @@ _CURSOR = re.compile(r"(?:page|next|continuation|sync|cancellation|[be]os|pad)[_
 # What documentation and templates put where the secret would be.
 _STAND_IN = re.compile(
     r"\$\{.*|\$\(.*|\$[A-Za-z_]+|\{.*\}|\{\{.*|<.*>|<[A-Za-z_-]+|\[.*\]|%\(?\w*\)?s|%\w+%"
-    r"|[*xX.•…_-]+|.*\.\.\.|(?i:(?:your|insert|enter|replace)[a-z _-]*)"
+    r"|[xX]{3,}|[*.•…_-]+|.*\.\.\.|(?i:(?:your|insert|enter|replace)[a-z _-]*)"
 )
 _CODE = re.compile(r"[(\[{<]|[$@!&*]?[A-Za-z_][\w$]*+(?:[(\[<]|\??\.[A-Za-z_]|->|::)")
-_WHERE_BARE_ENDS = re.compile(r"[&;,][\w-]{1,40}(?: \w{1,20})?=")
+# An unquoted value ends at a space, or at the next pair of a query or a connection string.
+_BARE = re.compile(r"""(?:[^\s"'`\\&;,，。]|[&;,](?![\w-]{1,40}(?: \w{1,20})?=))*+""")
 _NOT_A_VALUE = re.compile(
     r"pass|pwd|secret|token|^(?:string|boolean|integer|number|object|varchar|optional|required"
     r"|undefined|unknown|hidden|redacted|incorrect|invalid)$",
@@ -47,8 +49,11 @@ _NOT_A_VALUE = re.compile(
 def assigned_secrets(text: str) -> Iterator[Hit]:
     lowered = text.lower()
     if any(hint in lowered for hint in _HINTS):
-        for match in _ASSIGNMENT.finditer(text):
-            if hit := _assigned(match):
+        position = 0
+        while match := _ASSIGNMENT.search(text, position):
+            hit = _assigned(match)
+            position = hit.end if hit else match.end()
+            if hit:
                 yield hit
     if "bearer" in lowered or "authorization" in lowered:
         for match in _AUTHORIZATION.finditer(text):
@@ -76,14 +81,22 @@ def _assigned(match: re.Match[str]) -> Hit | None:
     if kind is None or (match["sign"] == " " and not is_flag):
         return None
     if match["quote"]:
-        found = _is_literal_secret(kind, match["quoted"]) and not match["quoted"][0].isspace()
+        # In `input("Password: ")` the quote closes a string, and what follows it is code.
+        found = _is_literal_secret(kind, match["quoted"]) and match["quoted"][0] not in " ),"
         return Hit(*match.span("quoted"), kind) if found else None
-    value = _WHERE_BARE_ENDS.split(match["bare"], maxsplit=1)[0].rstrip(".,;:)}")
+    # Only its start is judged, so that a long run of near misses is not read again for each.
+    start, limit = match.span("bare")
+    value = _bare_value(match.string, start, limit)
     if _CODE.match(value) or not _is_literal_secret(kind, value):
         return None
-    hit = Hit(match.start("bare"), match.start("bare") + len(value), kind)
-    found = _is_random(value) or _is_setting(match, hit)
-    return hit if found else None
+    if not (_is_random(value) or _is_setting(match, Hit(start, start + len(value), kind))):
+        return None
+    return Hit(start, start + len(_bare_value(match.string, start, len(match.string))), kind)
+
+
+def _bare_value(text: str, start: int, limit: int) -> str:
+    match = _BARE.match(text, start, limit)
+    return match[0].rstrip(".,;:)}") if match else ""
 
 
 def _is_literal_secret(kind: str, value: str) -> bool:
@@ -99,7 +112,9 @@ def _is_random(value: str) -> bool:
     if len(value) < 6 or not value.isascii() or _STAND_IN.fullmatch(value):
         return False
     capitals = sum(map(str.isupper, value))
-    return bool(re.search(r"\d|[!@#$%^&*+=~].", value)) or 0.3 < capitals / len(value) < 0.7
+    return (
+        bool(re.search(r"\d|[!@#$%^&*+=~].", value.strip("*"))) or 0.3 < capitals / len(value) < 0.7
+    )
 
 
 def _is_setting(match: re.Match[str], hit: Hit) -> bool:
