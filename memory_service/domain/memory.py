@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple, get_args
 
 NoteKind = Literal["semantic", "episodic", "procedural"]
 Kind = Literal["message", NoteKind]
-# A scratchpad block is stored as a memory, so that it is indexed and erased like one. Only the
-# scratchpad routes and the context builder ever see it.
-StoredKind = Literal[Kind, "scratchpad"]
+# Scratchpad blocks and summaries are stored as memories, so that they expire and are erased like
+# any other. Their ids hold a "/", so no memory route can name one.
+StoredKind = Literal[Kind, "scratchpad", "summary"]
 Role = Literal["system", "developer", "user", "assistant", "tool"]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -38,7 +38,11 @@ class Part:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Draft:
-    """A memory that is yet to be stored. `parts` is empty unless it has tool calls or results."""
+    """A memory that is yet to be stored. `parts` is empty unless it has tool calls or results.
+
+    `sources` are the ids of the memories that a model wrote it from: erasing one erases it too.
+    `seq` and `superseded` are only given by an import, to put an exported memory back as it was.
+    """
 
     kind: StoredKind
     text: str
@@ -52,6 +56,9 @@ class Draft:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     created_at: datetime | None = None
     expires_at: datetime | None = None
+    sources: tuple[str, ...] = ()
+    seq: int | None = None
+    superseded: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -81,4 +88,5 @@ class Memory:
 
     @property
     def recallable(self) -> bool:
-        return not self.superseded and self.role not in ("system", "developer")
+        hidden = self.kind == "summary" or self.role in ("system", "developer")
+        return not (hidden or self.superseded)

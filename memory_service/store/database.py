@@ -1,0 +1,170 @@
+"""Connections and transactions, and all that differs between the two databases in them."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, Self
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from memory_service.domain.errors import SetupError, UnavailableError
+
+_BUSY_SECONDS = 30
+_SETUP_LOCK = 0x6D656D6F7279  # any number that all processes agree on
+
+
+class Transaction:
+    """One transaction. Outside this package it is only passed along."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self.connection = connection
+        self.postgres = connection.dialect.name == "postgresql"
+
+    def run(self, statement: sa.Executable, values: Mapping[str, Any] | None = None) -> int:
+        """Execute a statement, and say how many rows it changed."""
+        return self.connection.execute(statement, values).rowcount
+
+    def run_each(self, statement: sa.Executable, rows: Sequence[Mapping[str, Any]]) -> None:
+        if rows:
+            self.connection.execute(statement, rows)
+
+    def rows(self, statement: sa.Executable, values: Any = None) -> Sequence[Any]:
+        return self.connection.execute(statement, values).all()
+
+    def row(self, statement: sa.Executable, values: Mapping[str, Any] | None = None) -> Any:
+        return self.connection.execute(statement, values).first()
+
+    def values(self, statement: sa.Executable) -> Sequence[Any]:
+        return self.connection.scalars(statement).all()
+
+    def value(self, statement: sa.Executable, values: Mapping[str, Any] | None = None) -> Any:
+        return self.connection.scalar(statement, values)
+
+    def insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+        """An INSERT that can take an ON CONFLICT clause."""
+        return postgresql.insert(table) if self.postgres else sqlite.insert(table)
+
+    def lock_setup(self) -> None:
+        """Wait for other processes' migrations and rebuilds. SQLite has but one writer anyway."""
+        if self.postgres:
+            self.run(sa.select(sa.func.pg_advisory_xact_lock(_SETUP_LOCK)))
+
+
+class Database:
+    """Safe to share between threads. Raises `UnavailableError` while the database is down."""
+
+    def __init__(self, engine: sa.Engine) -> None:
+        self._engine = engine
+        self.postgres = engine.dialect.name == "postgresql"
+        # SQLite's own busy handler polls with growing sleeps, which starves a writer.
+        self._one_writer: AbstractContextManager[object] = (
+            nullcontext() if self.postgres else threading.Lock()
+        )
+
+    @classmethod
+    def sqlite(cls, path: Path) -> Self:
+        engine = sa.create_engine(
+            sa.URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
+            max_overflow=-1,
+            pool_size=16,
+            pool_use_lifo=True,
+            hide_parameters=True,
+        )
+        sa.event.listen(engine, "connect", _configure_sqlite)
+        return cls(engine)
+
+    @classmethod
+    def postgresql(cls, url: str) -> Self:
+        scheme, _, rest = url.partition("://")
+        try:
+            if scheme not in ("postgresql", "postgres", "postgresql+psycopg"):
+                raise ValueError(scheme)
+            address = sa.make_url(f"postgresql+psycopg://{rest}")
+        except (ValueError, sa.exc.ArgumentError):
+            raise SetupError(
+                "MEMORY_DATABASE_URL must look like postgresql://user:password@host/database."
+            ) from None
+        patience = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
+        engine = sa.create_engine(
+            address,
+            connect_args={k: v for k, v in patience.items() if k not in address.query},
+            pool_pre_ping=True,
+            pool_size=10,
+            max_overflow=10,
+            pool_timeout=5,
+            hide_parameters=True,
+        )
+        return cls(engine)
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        """Keep it short: an open read holds up the checkpoint that ends an erasure."""
+        with self._connect() as connection:
+            if not self.postgres:
+                connection.exec_driver_sql("BEGIN")
+            yield Transaction(connection)
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        """On disk when the block ends, all of it or none."""
+        with self._one_writer, self._connect() as connection:
+            if not self.postgres:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield Transaction(connection)
+            connection.commit()
+
+    def scrub(self) -> None:
+        """Empty SQLite's write-ahead log, which still holds old pages and so erased text."""
+        if self.postgres:
+            return
+        with self._one_writer, self._connect() as connection:
+            connection.exec_driver_sql("PRAGMA busy_timeout = 1000")
+            try:
+                busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+        if busy:
+            raise UnavailableError("A long read is holding up the database's checkpoint.")
+
+    def vacuum(self) -> None:
+        """Rewrite SQLite's file without the room that erased memories took. Writes wait."""
+        if self.postgres:
+            return
+        with self._one_writer, self._connect() as connection:
+            connection.exec_driver_sql(
+                "DELETE FROM bodies WHERE pk NOT IN (SELECT pk FROM memories)"
+            )
+            connection.exec_driver_sql("VACUUM")
+        self.scrub()
+
+    def copy_to(self, path: Path) -> None:
+        """Write a consistent copy of an SQLite database, while others go on writing to it."""
+        with self._connect() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _connect(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except sa.exc.TimeoutError as error:
+            raise UnavailableError("Every database connection is in use.") from error
+        except sa.exc.DBAPIError as error:
+            outage = (sa.exc.OperationalError, sa.exc.InterfaceError)
+            damaged = type(error.orig) is sqlite3.DatabaseError
+            if not (isinstance(error, outage) or damaged or error.connection_invalidated):
+                raise
+            cause = str(error.orig).partition("\n")[0]
+            raise UnavailableError(f"The database is unavailable: {cause}.") from error
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")

@@ -1,0 +1,145 @@
+"""Reading memories."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from memory_service.domain.filter import Filter
+from memory_service.domain.memory import Memory, StoredKind
+from memory_service.domain.page import Page, page_of
+from memory_service.domain.space import Space
+from memory_service.store.bodies import parts_from_json
+from memory_service.store.database import Transaction
+from memory_service.store.schema import bodies, memories, sessions, sources, spaces
+from memory_service.store.visibility import Condition, live, matching, session_pk
+
+T = TypeVar("T")
+
+_m = memories.c
+# A page ends early at this many characters, so that a list of long texts cannot exhaust memory.
+_PAGE_CHARACTERS = 8_000_000
+
+JOINED = (
+    memories.join(bodies, bodies.c.pk == _m.pk)
+    .join(spaces, spaces.c.pk == _m.space)
+    .outerjoin(sessions, sessions.c.pk == _m.session)
+)
+COLUMNS = (
+    *(_m.pk, _m.id, _m.kind, _m.seq, _m.role, _m.name, _m.agent, _m.key),
+    *(_m.created_at, _m.expires_at, _m.superseded, _m.position),
+    *(bodies.c.parts, bodies.c.metadata),
+    spaces.c.name.label("space"),
+    sessions.c.name.label("session"),
+)
+WHOLE = sa.select(*COLUMNS, bodies.c.text).select_from(JOINED)
+_BY_PKS = WHOLE.where(_m.pk.in_(sa.bindparam("pks")), spaces.c.name.is_not(None))
+
+
+def from_row(row: Any) -> Memory:
+    """A row of `COLUMNS` and a `text`."""
+    return Memory(
+        pk=row.pk,
+        space=row.space,
+        id=row.id,
+        kind=row.kind,
+        session=row.session,
+        seq=row.seq,
+        role=row.role,
+        name=row.name,
+        agent=row.agent,
+        key=row.key,
+        text=row.text,
+        parts=parts_from_json(json.loads(row.parts)),
+        metadata=json.loads(row.metadata),
+        created_at=row.created_at,
+        expires_at=row.expires_at,
+        superseded=row.superseded,
+    )
+
+
+def in_batches(items: Sequence[T], size: int = 2000) -> Iterator[Sequence[T]]:
+    """Both databases limit how many values one statement may bind."""
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def get(tx: Transaction, space: Space, memory_id: str) -> Memory | None:
+    row = tx.row(WHOLE.where(live(space), _m.id == memory_id))
+    return None if row is None else from_row(row)
+
+
+def by_pks(tx: Transaction, pks: Collection[int]) -> dict[int, Memory]:
+    """Those that still exist. Whether they have expired is the caller's to check."""
+    return {row.pk: from_row(row) for row in tx.rows(_BY_PKS, {"pks": list(pks)})}
+
+
+def of_kind(
+    tx: Transaction, space: Space, kind: StoredKind, *, key: str | None = None
+) -> list[Memory]:
+    """The memories of a kind that are in force, oldest first: the standing rules, for one."""
+    query = WHOLE.where(live(space), _m.kind == kind, ~_m.superseded)
+    rows = tx.rows(query if key is None else query.where(_m.key == key))
+    # Sorted here, or SQLite would walk the whole space in order rather than use the kind's index.
+    return [from_row(row) for row in sorted(rows, key=lambda row: row.position)]
+
+
+def page(
+    tx: Transaction, space: Space, only: Filter, cursor: int, limit: int, *, newest: bool = False
+) -> Page[Memory]:
+    """In the order written, or its reverse."""
+    return _page(tx, matching(space, only), _m.position, cursor, limit, newest)
+
+
+def history(
+    tx: Transaction, space: Space, session: str, cursor: int, limit: int, *, newest: bool = False
+) -> Page[Memory]:
+    """A session's messages in order, or its reverse. The cursor is a `seq`."""
+    chosen = live(space) & (_m.session == session_pk(space, session)) & _m.seq.is_not(None)
+    return _page(tx, chosen, _m.seq, cursor, limit, newest)
+
+
+def portable(tx: Transaction, space: Space, cursor: int, limit: int) -> Page[Memory]:
+    """All that an export holds, in the order written."""
+    return _page(tx, live(space) & (_m.kind != "summary"), _m.position, cursor, limit, False)
+
+
+def everywhere(tx: Transaction, after: int, limit: int) -> list[tuple[int, int]]:
+    """The `pk` and the space of each memory in the installation."""
+    query = sa.select(_m.pk, _m.space).where(_m.pk > after).order_by(_m.pk).limit(limit)
+    return [(pk, space) for pk, space in tx.rows(query)]
+
+
+def total(tx: Transaction) -> int:
+    return int(tx.value(sa.select(sa.func.count()).select_from(memories)))
+
+
+def sources_of(tx: Transaction, pks: Collection[int]) -> dict[int, tuple[str, ...]]:
+    """For each of these that a model wrote, the ids of what it was written from."""
+    found: dict[int, list[str]] = {}
+    for row in tx.rows(sources.select().where(sources.c.derived.in_(pks))):
+        found.setdefault(row.derived, []).append(row.source)
+    return {pk: tuple(sorted(ids)) for pk, ids in found.items()}
+
+
+def _page(
+    tx: Transaction,
+    chosen: Condition,
+    order: sa.ColumnElement[int],
+    cursor: int,
+    limit: int,
+    newest: bool,
+) -> Page[Memory]:
+    if cursor:
+        chosen &= order < cursor if newest else order > cursor
+    outline = sa.select(_m.pk, _m.size, order.label("cursor")).where(chosen)
+    rows = tx.rows(outline.order_by(order.desc() if newest else order).limit(limit + 1))
+    characters = 0
+    for taken, row in enumerate(rows[:limit], start=1):
+        characters += row.size
+        if characters >= _PAGE_CHARACTERS:
+            limit = taken
+            break
+    pks = page_of(rows, limit, lambda row: row.pk, lambda row: row.cursor)
+    loaded = by_pks(tx, pks.items)
+    return Page(tuple(loaded[pk] for pk in pks.items if pk in loaded), pks.next)

@@ -1,0 +1,40 @@
+"""Bringing a database up to this release's format."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from memory_service.domain.errors import SetupError
+from memory_service.store.database import Database, Transaction
+
+FORMAT_VERSION = "1"
+
+
+def migrate(database: Database) -> None:
+    """Safe when several processes start at once: one migrates, and the others wait for it."""
+    with database.write() as tx:
+        tx.lock_setup()
+        version = _version(tx)
+        if version == FORMAT_VERSION:
+            return
+        if version is not None and int(version) > int(FORMAT_VERSION):
+            raise SetupError(
+                f"The database is in format {version}, but this release reads formats up to "
+                f"{FORMAT_VERSION}. Upgrade memory-service."
+            )
+        _upgrade(tx)
+
+
+def _version(tx: Transaction) -> str | None:
+    if not sa.inspect(tx.connection).has_table("alembic_version"):
+        return None
+    return str(tx.value(sa.text("SELECT version_num FROM alembic_version")))
+
+
+def _upgrade(tx: Transaction) -> None:
+    from alembic import command, config  # slow to import, and a warm start has no use for it
+
+    configuration = config.Config(attributes={"connection": tx.connection})
+    location = str(Path(__file__).parent).replace("%", "%%")
+    configuration.set_main_option("script_location", location)
+    command.upgrade(configuration, "head")

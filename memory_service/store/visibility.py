@@ -1,0 +1,56 @@
+"""The conditions under which a read may see a memory."""
+
+import sqlalchemy as sa
+
+from memory_service.domain.filter import Filter, metadata_tags
+from memory_service.domain.space import Space
+from memory_service.store.schema import memories, sessions
+
+Condition = sa.ColumnElement[bool]
+
+_m = memories.c
+
+
+def live(space: Space) -> Condition:
+    """In this space, and neither past its time to live nor past the retention period."""
+    condition = (_m.space == space.pk) & (_m.expires_at.is_(None) | (_m.expires_at > space.now))
+    return condition if space.horizon is None else condition & (_m.created_at >= space.horizon)
+
+
+def session_pk(space: Space, session: str) -> sa.ScalarSelect[int]:
+    named = sessions.alias()
+    return (
+        sa.select(named.c.pk)
+        .where(named.c.space == space.pk, named.c.name == session)
+        .scalar_subquery()
+    )
+
+
+def matching(space: Space, only: Filter) -> Condition:
+    """Live, and let through by the filter."""
+    kinds: Condition = _m.kind.in_(only.kinds)
+    conditions = [live(space), kinds | _m.id.in_(only.blocks) if only.blocks else kinds]
+    if only.session is not None:
+        conditions.append(_m.session == session_pk(space, only.session))
+    if only.exclude_session is not None:
+        conditions.append(_not(_m.session == session_pk(space, only.exclude_session)))
+    if only.window is not None:
+        session, seq = only.window
+        conditions.append(_not((_m.session == session_pk(space, session)) & (_m.seq >= seq)))
+    if only.agent is not None:
+        conditions.append(_m.agent == only.agent)
+    if only.roles is not None:
+        conditions.append(_m.role.in_(only.roles))
+    if only.memory is not None:
+        conditions.append(_m.id == only.memory)
+    if only.since is not None:
+        conditions.append(_m.created_at >= only.since)
+    if only.until is not None:
+        conditions.append(_m.created_at <= only.until)
+    conditions += [_m.tags.contains(tag) for tag in metadata_tags(only.metadata)]
+    return sa.and_(*conditions)
+
+
+def _not(condition: Condition) -> Condition:
+    """Unlike NOT, true where the condition is null: for a note, or for an unknown session."""
+    return condition.is_not(True)
