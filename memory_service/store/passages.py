@@ -9,9 +9,7 @@ from memory_service.store.database import Transaction
 from memory_service.store.schema import memories, passages
 
 
-def record(
-    tx: Transaction, spans: Mapping[int, Sequence[Span]], traits: Mapping[int, int]
-) -> None:
+def record(tx: Transaction, spans: Mapping[int, Sequence[Span]], traits: Mapping[int, int]) -> None:
     """Add passages by memory `pk`. A memory that is in `traits` is being indexed afresh."""
     tx.run(passages.delete().where(passages.c.memory.in_(traits)))
     rows = [{"memory": pk, **span._asdict()} for pk, some in spans.items() for span in some]

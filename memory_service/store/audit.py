@@ -1,0 +1,47 @@
+"""Who exported, edited or erased what. It holds ids, never text."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from memory_service.domain.page import Page, page_of
+from memory_service.domain.times import utc_now
+from memory_service.store.database import Transaction
+from memory_service.store.schema import audit
+
+Action = Literal[
+    "export",
+    "edit_memory",
+    "erase_memory",
+    "erase_block",
+    "erase_session",
+    "erase_space",
+    "set_retention",
+    "create_key",
+    "revoke_key",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    at: datetime
+    actor: str
+    action: Action
+    space: str | None
+    target: str | None
+
+
+def record(
+    tx: Transaction, actor: str, action: Action, space: str | None, target: str | None = None
+) -> None:
+    row = {"actor": actor, "action": action, "space": space, "target": target}
+    tx.run(audit.insert().values(at=utc_now(), **row))
+
+
+def page(tx: Transaction, cursor: int, limit: int) -> Page[Entry]:
+    rows = tx.rows(audit.select().where(audit.c.pk > cursor).order_by(audit.c.pk).limit(limit + 1))
+    return page_of(rows, limit, _entry, lambda row: row.pk)
+
+
+def _entry(row: Any) -> Entry:
+    return Entry(row.at, row.actor, row.action, row.space, row.target)

@@ -1,0 +1,63 @@
+"""What the queue holds, for status, waiting and metrics."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import get_args
+
+import sqlalchemy as sa
+
+from memory_service.store.database import Transaction
+from memory_service.store.jobs import ERASING, INDEXING, Task
+from memory_service.store.memories import in_batches
+from memory_service.store.schema import jobs, memories
+
+_j = jobs.c
+_ANY_TASK = _j.task.in_(get_args(Task))  # the index begins with the task
+_PENDING = sa.select(sa.func.count()).where(
+    _j.task.in_(INDEXING), ~_j.failed, _j.space == sa.bindparam("space")
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    """The jobs of one task that are waiting, or that have failed. `error` is one of theirs."""
+
+    task: Task
+    failed: bool
+    jobs: int
+    oldest: datetime
+    error: str | None
+
+
+def pending(tx: Transaction, space: int) -> int:
+    """How many of a space's memories are waiting to be indexed."""
+    return int(tx.value(_PENDING, {"space": space}))
+
+
+def summary(tx: Transaction, space: int | None = None) -> list[Backlog]:
+    columns = sa.func.count(), sa.func.min(_j.queued_at), sa.func.max(_j.error)
+    query = sa.select(_j.task, _j.failed, *columns).group_by(_j.task, _j.failed)
+    if space is not None:
+        query = query.where(_ANY_TASK, _j.failed.in_([False, True]), _j.space == space)
+    return [Backlog(*row) for row in tx.rows(query.order_by(_j.task, _j.failed))]
+
+
+def indexing(tx: Transaction, space: int, ids: Collection[str]) -> set[bool]:
+    """The `failed` flags of these memories' index jobs: empty once they are all indexed."""
+    flags: set[bool] = set()
+    for some in in_batches(list(ids)):
+        pks = sa.select(memories.c.pk).where(memories.c.space == space, memories.c.id.in_(some))
+        query = sa.select(_j.failed).where(_j.topic == "index", _j.subject.in_(pks))
+        flags.update(tx.values(query.distinct()))
+    return flags
+
+
+def erasing(tx: Transaction, space: int) -> bool:
+    chosen = _j.task.in_(ERASING), _j.failed.in_([False, True]), _j.space == space
+    return tx.value(sa.select(_j.pk).where(*chosen).limit(1)) is not None
+
+
+def error_of(tx: Transaction, task: Task, subject: int) -> str | None:
+    """Why the last attempt at a summary or a review failed, if it did."""
+    return tx.value(sa.select(_j.error).where(_j.topic == task, _j.subject == subject)) or None

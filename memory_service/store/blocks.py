@@ -1,0 +1,25 @@
+"""Scratchpad blocks, stored as memories of the kind `scratchpad` whose `key` is their name."""
+
+import sqlalchemy as sa
+
+from memory_service.domain.memory import Memory
+from memory_service.domain.space import Space
+from memory_service.store.database import Transaction
+from memory_service.store.memories import WHOLE, from_row
+from memory_service.store.schema import memories
+from memory_service.store.visibility import live, session_pk
+
+_m = memories.c
+
+
+def block_id(session: str | None, name: str) -> str:
+    return f"scratchpad/{session or ''}/{name}"
+
+
+def in_scope(tx: Transaction, space: Space, session: str | None) -> list[Memory]:
+    """A session's own blocks, or with no session the space's, by name."""
+    scope: sa.ColumnElement[bool] = _m.session.is_(None)
+    if session is not None:
+        scope = _m.session == session_pk(space, session)
+    rows = tx.rows(WHOLE.where(live(space), _m.kind == "scratchpad", _m.seq.is_(None), scope))
+    return sorted(map(from_row, rows), key=lambda block: block.id)

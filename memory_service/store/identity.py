@@ -1,0 +1,75 @@
+"""Telling a repeated write from a new or a conflicting one."""
+
+import json
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+
+import sqlalchemy as sa
+
+from memory_service.domain.memory import Draft, Memory
+from memory_service.domain.space import Space
+from memory_service.store.bodies import parts_to_json
+from memory_service.store.database import Transaction
+from memory_service.store.memories import in_batches
+from memory_service.store.schema import idempotency_keys, memories, tombstones
+
+
+def fingerprint(memory: Draft | Memory) -> int:
+    """A hash of the content. Times are left out: a retry may well stamp new ones."""
+    about = [memory.kind, memory.session, memory.role, memory.name, memory.agent, memory.key]
+    said = [memory.text, parts_to_json(memory.parts), memory.metadata]
+    return _number(json.dumps([about, said], sort_keys=True))
+
+
+def digest(text: str) -> int:
+    """A hash that ignores case and spacing."""
+    return _number(" ".join(text.casefold().split()))
+
+
+def hashed(*words: str) -> str:
+    return blake2b(json.dumps(words).encode(), digest_size=16).hexdigest()
+
+
+def taken(tx: Transaction, space: Space, ids: Sequence[str]) -> dict[str, tuple[int, int]]:
+    """The `pk` and first fingerprint of each id that is in use, if only by an expired memory."""
+    query = sa.select(memories.c.id, memories.c.pk, memories.c.fingerprint)
+    return {
+        row.id: (row.pk, row.fingerprint)
+        for some in in_batches(ids)
+        for row in tx.rows(query.where(memories.c.space == space.pk, memories.c.id.in_(some)))
+    }
+
+
+def buried(tx: Transaction, space: Space, ids: Sequence[str]) -> set[str]:
+    """Those of the ids that belonged to a memory that was erased."""
+    by_hash = {hashed(memory_id): memory_id for memory_id in ids}
+    query = sa.select(tombstones.c.id_hash).where(tombstones.c.space == space.pk)
+    return {
+        by_hash[id_hash]
+        for some in in_batches(list(by_hash))
+        for id_hash in tx.values(query.where(tombstones.c.id_hash.in_(some)))
+    }
+
+
+def bury(tx: Transaction, space: int, id_hashes: Iterable[str]) -> None:
+    rows = [{"space": space, "id_hash": id_hash} for id_hash in id_hashes]
+    tx.run_each(tx.insert(tombstones).on_conflict_do_nothing(), rows)
+
+
+def graves(tx: Transaction, space: Space, after: str, limit: int) -> Sequence[str]:
+    id_hash = tombstones.c.id_hash
+    query = sa.select(id_hash).where(tombstones.c.space == space.pk, id_hash > after)
+    return tx.values(query.order_by(id_hash).limit(limit))
+
+
+def claim_key(tx: Transaction, space: Space, key: str, ids: Sequence[str]) -> bool:
+    """Tie an idempotency key to a request's ids. False if it is already tied to others."""
+    row = {"space": space.pk, "key_hash": hashed(key)}
+    known = tx.value(sa.select(idempotency_keys.c.ids_hash).filter_by(**row))
+    if known is None:
+        tx.run(idempotency_keys.insert().values(**row, ids_hash=hashed(*ids)))
+    return known in (None, hashed(*ids))
+
+
+def _number(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
