@@ -1,10 +1,14 @@
 """`python -m evals`."""
 
+import signal
 import sys
 
+import structlog
 import typer
 
 from evals.errors import EvalError
+from evals.recall import recall
+from memory_service.cli.terminal import printable
 from memory_service.domain.errors import MemoryServiceError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -13,13 +17,19 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 @app.callback()
 def _evals() -> None:
     """Measure memory-service."""
+    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
+
+
+app.command()(recall)
 
 
 def main() -> None:
+    # Unwinding stops the service and removes the spaces, which the default handler would not.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="python -m evals")
     except (EvalError, MemoryServiceError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(printable(f"Error: {error}"), err=True)
         sys.exit(2)
 
 

@@ -1,15 +1,34 @@
 """A history and its questions. One line of a JSON Lines file is one `History`."""
 
 from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from memory_service.domain.memory import Kind
+from memory_service.domain.memory import Kind, Memory
 from memory_service.domain.times import as_utc
 
-Instant = Annotated[datetime, AfterValidator(as_utc)]
+
+def _instant(value: object) -> datetime:
+    """ISO 8601 only: a number could be Unix seconds, or a date such as 20240301."""
+    if isinstance(value, datetime):
+        return as_utc(value)
+    with suppress(ValueError, OverflowError):
+        if isinstance(value, str) and not value.isdecimal():
+            return as_utc(datetime.fromisoformat(value.strip().upper()))
+    raise ValueError("expected an ISO 8601 time such as 2024-03-01T09:00:00Z")
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is blank")
+    return text
+
+
+Instant = Annotated[datetime, BeforeValidator(_instant)]
 
 
 class _Value(BaseModel):
@@ -33,11 +52,17 @@ class Turn(_Value):
         """The text with its speaker's name, for systems that have no field for one."""
         return f"{self.name}: {self.text}" if self.name else self.text
 
+    def as_memory(self) -> Memory:
+        note = Memory(id=self.id, kind=self.kind, text=self.text, created_at=self.time)
+        if self.kind != "message":
+            return note
+        return replace(note, session=self.session, role=self.role, name=self.name)
+
 
 class Question(_Value):
     """`evidence` lists the turns that answer it. With none, the history cannot answer it."""
 
-    question: str = Field(pattern=r"\S")
+    question: Annotated[str, AfterValidator(_not_blank)]
     time: Instant | None = None
     category: str = "uncategorised"
     evidence: tuple[str, ...]

@@ -1,0 +1,72 @@
+"""One self-contained page with no scripts, and its chart as a file of its own."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from evals.cases import History
+from evals.results import Change, Run
+from evals.scorers import HEADLINE, HEADLINE_K
+from evals.systems.protocol import DEPTH
+
+_LABEL_GAP = 6.5  # points of recall that one line of text takes up in the chart
+_BINS = 30
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")  # XML cannot hold these
+
+
+class _Bin(NamedTuple):
+    start: float
+    end: float
+    answers: int
+
+
+def _render(template: str, **values: object) -> str:
+    environment = Environment(
+        loader=PackageLoader("evals.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    text = environment.get_template(template).render(
+        HEADLINE=HEADLINE, K=HEADLINE_K, DEPTH=DEPTH, **values
+    )
+    return _CONTROL.sub("\ufffd", text)
+
+
+def chart(run: Run) -> str:
+    return _render("curves.svg", run=run, labels=_label_heights(run))
+
+
+def page(run: Run, histories: Sequence[History], change: Change | None = None) -> str:
+    missed = [o for o in run.outcomes if o.recall is not None and o.recall < 100]
+    return _render(
+        "recall.html",
+        run=run,
+        change=change,
+        labels=_label_heights(run),
+        bins=_latency_bins(run),
+        missed=sorted(missed, key=lambda outcome: (outcome.recall, outcome.category)),
+        turns={history.id: {turn.id: turn for turn in history.turns} for history in histories},
+    )
+
+
+def _label_heights(run: Run) -> dict[str, float]:
+    """Each curve's label is at its end, or as near as it can be without covering another."""
+    ends = {system.name: system.overall.curve[-1] for system in run.systems}
+    heights, ceiling = {}, 100.0
+    for place, name in enumerate(sorted(ends, key=lambda name: -ends[name]), 1):
+        heights[name] = min(ceiling, max(ends[name], _LABEL_GAP * (len(ends) - place)))
+        ceiling = heights[name] - _LABEL_GAP
+    return heights
+
+
+def _latency_bins(run: Run) -> list[_Bin]:
+    """The last bin takes everything slower too."""
+    top = run.latency_ms["p99"] or 1
+    times = [min(outcome.milliseconds, top) for outcome in run.outcomes]
+    counts, edges = np.histogram(times, _BINS, (0, top))
+    return [_Bin(edges[n], edges[n + 1], int(count)) for n, count in enumerate(counts)]

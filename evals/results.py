@@ -1,0 +1,206 @@
+"""A recall run, scored. This is the JSON file, and all that the reports draw on."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from evals.cases import History, Question
+from evals.errors import EvalError
+from evals.machine import machine
+from evals.scorers import HEADLINE, HEADLINE_K, Estimate, difference, estimate, recall, score
+from evals.systems.protocol import DEPTH, Answer
+from memory_service.domain.times import utc_now
+
+
+class Trial(NamedTuple):
+    history: History
+    question: Question
+    answer: Answer
+
+
+class Summary(BaseModel, frozen=True):
+    """Means over answerable questions. `curve` is recall at each k from 1."""
+
+    questions: int
+    scores: dict[str, Estimate]
+    tokens: float
+    curve: list[float]
+
+
+class SystemResult(BaseModel, frozen=True):
+    name: str
+    overall: Summary
+    categories: dict[str, Summary]
+
+
+class Outcome(BaseModel, frozen=True):
+    """The service's answer to one question. `recall` is None if the history cannot answer it."""
+
+    history: str
+    question: str
+    category: str
+    evidence: tuple[str, ...]
+    returned: tuple[str, ...]
+    scores: tuple[float, ...]
+    recall: float | None
+    milliseconds: float
+    degraded: tuple[str, ...]
+
+
+class Threshold(BaseModel, frozen=True):
+    """The recall that is left at a `min_score`, and the unanswerable questions that get nothing."""
+
+    min_score: float
+    recall: float
+    silent: float
+
+
+class Run(BaseModel, frozen=True):
+    """The first of `systems` is the service."""
+
+    cases: str
+    histories: int
+    turns: int
+    effort: str
+    finished_at: datetime
+    machine: str
+    systems: list[SystemResult]
+    latency_ms: dict[str, float]
+    thresholds: list[Threshold]
+    outcomes: list[Outcome]
+
+    @property
+    def headline(self) -> Estimate:
+        return self.systems[0].overall.scores[HEADLINE]
+
+    @property
+    def degraded(self) -> int:
+        return sum(bool(outcome.degraded) for outcome in self.outcomes)
+
+
+class Change(NamedTuple):
+    """From an earlier run to this one, over the questions that both asked."""
+
+    earlier: Run
+    shared: int
+    overall: Estimate
+    categories: dict[str, float]
+    better: list[Outcome]
+    worse: list[Outcome]
+
+
+def summarise(cases: str, effort: str, trials: Mapping[str, Sequence[Trial]]) -> Run:
+    """`trials` has each system's answers to the same questions, the service's first."""
+    served = next(iter(trials.values()))
+    histories = {trial.history.id: trial.history for trial in served}
+    times = [trial.answer.milliseconds for trial in served]
+    return Run(
+        cases=cases,
+        histories=len(histories),
+        turns=sum(len(history.turns) for history in histories.values()),
+        effort=effort,
+        finished_at=utc_now(),
+        machine=machine(),
+        systems=[_system(name, answers) for name, answers in trials.items()],
+        latency_ms={f"p{p}": float(np.percentile(times, p)) for p in (50, 95, 99)},
+        thresholds=_thresholds(served),
+        outcomes=[_outcome(trial) for trial in served],
+    )
+
+
+def read_run(path: Path) -> Run:
+    try:
+        return Run.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise EvalError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValidationError:
+        raise EvalError(f"{path} is not the recall.json of an earlier run.") from None
+
+
+def compare(earlier: Run, run: Run) -> Change | None:
+    """None if the runs share no answerable question."""
+    before = {(o.history, o.question, o.evidence): o.recall for o in earlier.outcomes}
+    changes = [
+        (o, o.recall - was)
+        for o in run.outcomes
+        if o.recall is not None
+        and (was := before.get((o.history, o.question, o.evidence))) is not None
+    ]
+    if not changes:
+        return None
+    return Change(
+        earlier=earlier,
+        shared=len(changes),
+        overall=difference([change for _, change in changes]),
+        categories={
+            category: fmean(change for o, change in changes if o.category == category)
+            for category in {o.category for o, _ in changes}
+        },
+        better=[outcome for outcome, change in changes if change > 0],
+        worse=[outcome for outcome, change in changes if change < 0],
+    )
+
+
+def _system(name: str, trials: Sequence[Trial]) -> SystemResult:
+    answerable = [trial for trial in trials if trial.question.evidence]
+    return SystemResult(
+        name=name,
+        overall=_summary(answerable),
+        categories={
+            category: _summary([t for t in answerable if t.question.category == category])
+            for category in sorted({trial.question.category for trial in answerable})
+        },
+    )
+
+
+def _summary(trials: Sequence[Trial]) -> Summary:
+    rows = [
+        score(answer.turns, question.evidence, {turn.id: turn for turn in history.turns})
+        for history, question, answer in trials
+    ]
+    return Summary(
+        questions=len(trials),
+        scores={name: estimate([row[name] for row in rows]) for name in rows[0]},
+        tokens=fmean(trial.answer.tokens for trial in trials),
+        curve=[
+            fmean(recall(trial.answer.turns, trial.question.evidence, k) for trial in trials)
+            for k in range(1, DEPTH + 1)
+        ],
+    )
+
+
+def _thresholds(trials: Sequence[Trial]) -> list[Threshold]:
+    if all(trial.question.evidence for trial in trials):
+        return []
+    return [_threshold(trials, tenths / 10) for tenths in range(10)]
+
+
+def _threshold(trials: Sequence[Trial], least: float) -> Threshold:
+    found, silent = [], []
+    for _, question, answer in trials:
+        kept = [id_ for id_, s in zip(answer.turns, answer.scores, strict=True) if s >= least]
+        if question.evidence:
+            found.append(recall(kept, question.evidence, HEADLINE_K))
+        else:
+            silent.append(100 * (not kept))
+    return Threshold(min_score=least, recall=fmean(found), silent=fmean(silent))
+
+
+def _outcome(trial: Trial) -> Outcome:
+    history, question, answer = trial
+    return Outcome(
+        history=history.id,
+        question=question.question,
+        category=question.category,
+        evidence=question.evidence,
+        returned=answer.turns,
+        scores=answer.scores,
+        recall=recall(answer.turns, question.evidence, HEADLINE_K) if question.evidence else None,
+        milliseconds=answer.milliseconds,
+        degraded=answer.degraded,
+    )

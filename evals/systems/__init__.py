@@ -1,0 +1,1 @@
+"""What answers: the service, and the baselines that it is measured beside."""

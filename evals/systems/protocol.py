@@ -1,0 +1,35 @@
+"""What the recall eval needs of a system."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from evals.cases import History, Question
+
+DEPTH = 20  # the turns asked for, and so the largest k
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """Turn ids, best first, and the size of the block that quotes them.
+
+    Only the service gives the other fields.
+    """
+
+    turns: tuple[str, ...]
+    tokens: int
+    scores: tuple[float, ...] = ()
+    milliseconds: float = 0.0
+    degraded: tuple[str, ...] = ()
+
+
+Ask = Callable[[Question], Answer]
+
+
+class System(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def remember(self, history: History) -> AbstractContextManager[Ask]:
+        """Take in the history, and answer questions about it until the block ends."""

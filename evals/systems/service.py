@@ -1,0 +1,101 @@
+"""The running service, with a space for each history."""
+
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from hashlib import blake2b
+
+from evals.api import Api
+from evals.cases import History, Question, Turn
+from evals.errors import EvalError
+from evals.systems.protocol import DEPTH, Answer, Ask
+from memory_service.domain.recall import Effort
+from memory_service.domain.times import to_iso
+
+BUDGET = 100_000  # tokens: far more than DEPTH passages, so that it never decides what is found
+_WARM_UP_SECONDS = 180
+
+
+class Service:
+    """With `keep`, a space is named after its content, left in place, and found by later runs."""
+
+    name = "memory-service"
+
+    def __init__(self, api: Api, effort: Effort = "fast", keep: bool = False) -> None:
+        self._api = api
+        self._effort = effort
+        self._keep = keep
+        self._warm = False
+
+    @contextmanager
+    def remember(self, history: History) -> Iterator[Ask]:
+        turns = renumbered(history.turns)
+        space = f"eval-kept-{_digest(turns)}" if self._keep else f"eval-{secrets.token_hex(8)}"
+        try:
+            if self._api.status(space)["memories"] < len(turns):
+                self._api.store(space, turns)
+            self._api.await_indexed(space)
+            if (held := self._api.status(space)["memories"]) != len(turns):
+                raise EvalError(
+                    f"The space {space} holds {held} memories, but {history.id} has {len(turns)}. "
+                    "A retention period removes old turns; a kept space may have been changed."
+                )
+            yield partial(self._ask, space, history)
+        except BaseException:
+            with suppress(EvalError):  # the first failure is the one to report
+                self._discard(space)
+            raise
+        self._discard(space)
+
+    def _discard(self, space: str) -> None:
+        if not self._keep:
+            self._api.erase(space)
+
+    def _ask(self, space: str, history: History, question: Question) -> Answer:
+        if not self._warm:
+            self._warm_up(space, question)
+        now = to_iso(history.asked_at(question))
+        started = time.perf_counter()
+        reply = self._api.recall(
+            space, question.question, limit=DEPTH, max_tokens=BUDGET, now=now, effort=self._effort
+        )
+        milliseconds = 1000 * (time.perf_counter() - started)
+        if reply["tokens"] > BUDGET // 2:
+            raise EvalError(f"A block of {reply['tokens']} tokens may have been cut by its budget.")
+        return Answer(
+            turns=tuple(history.turns[int(snippet["id"])].id for snippet in reply["snippets"]),
+            tokens=reply["tokens"],
+            scores=tuple(snippet["score"] for snippet in reply["snippets"]),
+            milliseconds=milliseconds,
+            degraded=tuple(reply["degraded"]),
+        )
+
+    def _warm_up(self, space: str, question: Question) -> None:
+        """The reranker loads on first use, and recall does without it until then."""
+        deadline = time.monotonic() + _WARM_UP_SECONDS
+        while down := self._api.recall(space, question.question, effort=self._effort)["degraded"]:
+            if time.monotonic() > deadline:
+                raise EvalError(f"The service stays degraded ({', '.join(down)}); see its log.")
+            time.sleep(1)
+        self._warm = True
+
+
+def renumbered(turns: Sequence[Turn]) -> list[Turn]:
+    """The turns with their places as ids: valid in any URL, and no hint at an answer."""
+    sessions: dict[str, str] = {}
+    return [
+        turn.model_copy(
+            update={
+                "id": str(place),
+                "session": sessions.setdefault(turn.session, f"s{len(sessions)}"),
+            }
+        )
+        for place, turn in enumerate(turns)
+    ]
+
+
+def _digest(turns: Sequence[Turn]) -> str:
+    content = "".join(turn.model_dump_json() for turn in turns)
+    return blake2b(content.encode(), digest_size=8).hexdigest()
