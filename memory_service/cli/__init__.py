@@ -1,5 +1,6 @@
 """The `memory-service` program. Commands import what they need when they run, to start quickly."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 import typer
 
 from memory_service import __version__
-from memory_service.cli import operate
+from memory_service.cli import memories, operate, transfer
 from memory_service.cli.terminal import show, tell
 from memory_service.domain import errors
 
@@ -44,12 +45,15 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    operate.register(app)
+    for commands in (memories, transfer, operate):
+        commands.register(app)
     return app
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. An expected failure is one line on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # stored text fits no narrower encoding
     try:
         build_app()(arguments, prog_name="memory-service")
     except (errors.MemoryServiceError, OSError) as error:

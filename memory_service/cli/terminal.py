@@ -5,6 +5,8 @@ import re
 import sys
 from typing import Any
 
+from memory_service.domain.times import to_iso
+
 # Control characters but tab and newline, the overrides that reorder a line, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -20,7 +22,17 @@ def show(text: str) -> None:
 
 
 def show_json(value: Any) -> None:
-    show(json.dumps(value, ensure_ascii=False))
+    print(json_line(value))
+
+
+def json_line(value: Any) -> str:
+    # Some readers take U+2028 and U+2029 for the end of a line.
+    line = printable(json.dumps(value, ensure_ascii=False, default=to_iso))
+    return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def tell(text: str) -> None:

@@ -8,7 +8,8 @@ from memory_service.text.redaction.hits import PLACEHOLDER, Hit, before
 _NAME = (
     r"(?:(?P<password>pass(?:word|wd|phrase|code)|(?<=[_.;-])pwd"
     r"|(?:db|pg|sql|redis|smtp|mail|ftp|ssh|admin|root|user|auth)[_.-]?pass)"
-    r"|(?P<api_key>(?:api|access|secret|private|account|auth|signing|encryption|master)\\?[ _-]?key)"
+    r"|(?P<api_key>(?:api|access|secret|private|account|auth|signing|encryption|master)"
+    r"\\?[ _-]?key)"
     r"|(?P<secret>secret)"
     r"|(?P<token>token))"
 )

@@ -1,0 +1,152 @@
+"""Everyday commands: remember, recall, forget and status."""
+
+import json
+import sys
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from memory_service.cli.connection import AsJson, Space, connect
+from memory_service.cli.terminal import counted, show, show_json, tell
+from memory_service.domain.errors import InvalidError
+from memory_service.domain.memory import NoteKind
+from memory_service.domain.recall import Effort
+
+
+def register(app: typer.Typer) -> None:
+    for command in (remember, recall, forget, status):
+        app.command()(command)
+
+
+def remember(
+    space: Space,
+    text: Annotated[str, typer.Argument(help="The note, or - to read standard input.")] = "-",
+    kind: Annotated[NoteKind, typer.Option(help="A fact, an event or a rule.")] = "semantic",
+    key: Annotated[
+        str | None, typer.Option(help="Of the notes with one key, only the latest is recalled.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Store a note, and print its id once it can be recalled."""
+    with connect(space) as client:
+        written = client.remember(_given(text, "the note"), kind=kind, key=key, wait=True)
+    if as_json:
+        show_json({"id": written.ids[0], "redacted": written.redacted})
+        return
+    show(written.ids[0])
+    if written.redacted:
+        tell(f"Redacted {counted(written.redacted, 'value')} before storing.")
+
+
+def recall(
+    space: Space,
+    query: Annotated[str, typer.Argument(help="The question, or - to read standard input.")] = "-",
+    limit: Annotated[int, typer.Option(help="The most memories to quote.")] = 10,
+    max_tokens: Annotated[int, typer.Option(help="The block's budget.")] = 2000,
+    effort: Annotated[Effort, typer.Option(help="Thorough adds a reranker.")] = "fast",
+    as_json: AsJson = False,
+) -> None:
+    """Print what bears on a question, as a block for a prompt."""
+    with connect(space) as client:
+        found = client.recall(
+            _given(query, "the question"),
+            limit=limit,
+            max_tokens=max_tokens,
+            effort=effort,
+            raw=as_json,
+        )
+    if as_json:
+        show_json(asdict(found))
+        return
+    if found.context:
+        show(found.context)
+    else:
+        tell(f"Nothing to recall in {space}.")
+    if found.pending:
+        tell(f"Still being indexed: {counted(found.pending, 'memory', 'memories')}.")
+    if found.degraded:
+        tell(f"Unavailable for this search: {', '.join(found.degraded)}.")
+
+
+def forget(
+    space: Space,
+    memory: Annotated[str | None, typer.Argument(metavar="[ID]", help="One memory.")] = None,
+    session: Annotated[str | None, typer.Option(help="A whole session.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="The whole space.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before --all.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Erase a memory, a session or a whole space, for good."""
+    if (memory is not None) + (session is not None) + everything != 1:
+        raise typer.BadParameter("Name exactly one thing to erase: an ID, --session or --all.")
+    with connect(space) as client:
+        if memory is not None:
+            client.forget(memory, wait=True)
+            kind, name = "memory", memory
+        elif session is not None:
+            client.forget_session(session, wait=True)
+            kind, name = "session", session
+        else:
+            if not yes:
+                _confirm(space, client.status().memories)
+            client.forget_space(wait=True)
+            kind, name = "space", space
+    if as_json:
+        show_json({"erased": kind, "id": name})
+    else:
+        show(f"Erased the {kind} {name}.")
+
+
+def status(
+    space: Annotated[
+        str | None, typer.Option("--space", "-s", metavar="NAME", help="Unset, list the spaces.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a space holds and what waits to be indexed."""
+    if space is None:
+        _list_spaces(as_json)
+        return
+    with connect(space) as client:
+        state = client.status()
+    if as_json:
+        show_json(asdict(state))
+        return
+    for name in ("memories", "sessions", "pending", "failed"):
+        show(f"{name:<10} {getattr(state, name):,}")
+    show(f"retention  {f'{state.retention_days:g} days' if state.retention_days else 'for ever'}")
+    show(f"reviewer   {'on' if state.reviewer else 'off'}")
+
+
+def _list_spaces(as_json: bool) -> None:
+    with connect("any") as client:
+        names = list(client.spaces())
+    if as_json:
+        show_json({"spaces": names})
+    elif names:
+        show("\n".join(names))
+    else:
+        tell('The service is up, with no spaces yet. Try: memory-service remember -s me "Hello"')
+
+
+def _given(argument: str, what: str) -> str:
+    if argument != "-":
+        return argument
+    if sys.stdin.isatty():
+        tell(f"Type {what}, then Ctrl-D.")
+    data = sys.stdin.buffer.read()
+    try:
+        text = data.decode(json.detect_encoding(data)).strip()
+    except UnicodeError:
+        raise InvalidError("Standard input is not UTF-8 or UTF-16 text.") from None
+    if not text:
+        raise InvalidError(f"Give {what} as an argument or on standard input.")
+    return text
+
+
+def _confirm(space: str, memories: int) -> None:
+    if not sys.stdin.isatty():
+        raise typer.BadParameter("Add --yes to erase a whole space without being asked.")
+    question = f"Erase {space} and its {counted(memories, 'memory', 'memories')} for good?"
+    typer.confirm(question, abort=True, err=True)

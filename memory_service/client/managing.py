@@ -1,0 +1,124 @@
+"""Seeing, correcting, erasing and moving what a space holds."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from operator import itemgetter
+from types import EllipsisType
+from typing import Any
+
+from memory_service.client.binding import listing, operation
+from memory_service.client.calls import Call, encode
+from memory_service.client.results import (
+    Excerpt,
+    Filter,
+    Imported,
+    Json,
+    Memory,
+    Session,
+    Status,
+)
+from memory_service.client.routes import Routes, given, json_body, nothing, segment
+from memory_service.domain.times import to_iso
+
+
+class Managing(Routes):
+    @listing
+    def spaces(self) -> Call[str]:
+        """The names of the spaces that the key may read."""
+        return Call("GET", "/v1/spaces", itemgetter("id"))
+
+    @operation
+    def status(self) -> Call[Status]:
+        return Call("GET", self._path(), Status._read)
+
+    @operation
+    def configure(
+        self, *, retention_days: float | EllipsisType | None = ..., reviewer: bool | None = None
+    ) -> Call[Status]:
+        """Change what is given. `retention_days=None` removes the space's own period."""
+        retention = {} if retention_days is ... else {"retention_days": retention_days}
+        body = encode(given(reviewer=reviewer) | retention)
+        return Call("PATCH", self._path(), Status._read, body=body, repeatable=True)
+
+    @operation
+    def retry_failed(self) -> Call[None]:
+        """Queue the space's failed jobs again."""
+        return Call("POST", self._path("retry"), nothing, repeatable=True)
+
+    @listing
+    def sessions(self) -> Call[Session]:
+        return Call("GET", self._path("sessions"), Session._read)
+
+    @listing
+    def messages(self, session: str) -> Call[Memory]:
+        """A session's turns, in order."""
+        path = self._path("sessions", segment(session, "session"), "messages")
+        return Call("GET", path, Memory._read)
+
+    @listing
+    def memories(self, *, filter: Filter | None = None) -> Call[Memory]:
+        params = {name: _parameter(value) for name, value in (filter or {}).items()}
+        return Call("GET", self._path("memories"), Memory._read, params)
+
+    @operation
+    def get(self, id: str) -> Call[Memory]:
+        return Call("GET", self._path("memories", segment(id, "id")), Memory._read)
+
+    @operation
+    def read(
+        self,
+        id: str,
+        *,
+        offset: int | None = None,
+        limit: int | None = None,
+        grep: str | None = None,
+    ) -> Call[Excerpt]:
+        """Part of a long text, or the lines of it that hold `grep`."""
+        path = self._path("memories", segment(id, "id"), "text")
+        return Call("GET", path, Excerpt._read, given(offset=offset, limit=limit, grep=grep))
+
+    @operation
+    def edit(
+        self, id: str, *, text: str | None = None, metadata: Mapping[str, Any] | None = None
+    ) -> Call[Memory]:
+        body = json_body(text=text, metadata=metadata)
+        return Call("PATCH", self._path("memories", segment(id, "id")), Memory._read, body=body)
+
+    @operation
+    def forget(self, id: str, *, wait: bool = False) -> Call[None]:
+        """Erase one memory."""
+        return _erase(self._path("memories", segment(id, "id")), wait)
+
+    @operation
+    def forget_session(self, session: str, *, wait: bool = False) -> Call[None]:
+        return _erase(self._path("sessions", segment(session, "session")), wait)
+
+    @operation
+    def forget_space(self, *, wait: bool = False) -> Call[None]:
+        """Erase everything in the space."""
+        return _erase(self._path(), wait)
+
+    @operation
+    def import_records(self, records: Iterable[Json]) -> Call[Imported]:
+        """Load up to 1,000 consecutive records of an export."""
+        body = b"".join(encode(record) + b"\n" for record in records)
+        headers = {"Content-Type": "application/x-ndjson"}
+        return Call(
+            "POST", self._path("import"), Imported._read, {}, headers, body, repeatable=True
+        )
+
+    def _export(self) -> Call[None]:
+        return Call("GET", self._path("export"), nothing)
+
+
+def _erase(path: str, wait: bool) -> Call[None]:
+    return Call("DELETE", path, nothing, given(wait=wait or None))
+
+
+def _parameter(value: object) -> object:
+    if isinstance(value, datetime):
+        return to_iso(value)
+    if isinstance(value, Mapping):
+        return encode(value).decode()
+    # An empty list would vanish from the query and mean "everything". Sent as "", it is refused.
+    return "" if value in ([], ()) else value

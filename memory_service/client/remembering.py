@@ -1,0 +1,133 @@
+"""What an agent does on each turn: write, recall and build a prompt."""
+
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+from memory_service.client.binding import operation
+from memory_service.client.calls import Call
+from memory_service.client.results import Context, Filter, Json, Recall, Written
+from memory_service.client.routes import Routes, given, json_body, segment
+from memory_service.domain.errors import InvalidError
+from memory_service.domain.memory import NoteKind
+from memory_service.domain.recall import Effort
+
+
+class Remembering(Routes):
+    @operation
+    def add(
+        self,
+        session: str,
+        messages: Iterable[Any],
+        *,
+        agent: str | None = None,
+        ttl_seconds: float | None = None,
+        wait: bool = False,
+    ) -> Call[Written]:
+        """Append turns, as dicts or as the OpenAI and Anthropic SDKs return them."""
+        if isinstance(messages, str | Mapping):
+            raise InvalidError("messages must be a list of messages.", field="messages")
+        path = self._path("sessions", segment(session, "session"), "messages")
+        body = json_body(messages=list(messages), agent=agent, ttl_seconds=ttl_seconds)
+        return _write(path, body, wait)
+
+    @operation
+    def remember(
+        self,
+        text: str,
+        *,
+        kind: NoteKind | None = None,
+        key: str | None = None,
+        id: str | None = None,
+        created_at: datetime | str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        agent: str | None = None,
+        ttl_seconds: float | None = None,
+        wait: bool = False,
+    ) -> Call[Written]:
+        """Store a note. Among notes with one `key`, only the latest is recalled."""
+        body = json_body(
+            text=text,
+            kind=kind,
+            key=key,
+            id=id,
+            created_at=created_at,
+            metadata=metadata,
+            agent=agent,
+            ttl_seconds=ttl_seconds,
+        )
+        return _write(self._path("notes"), body, wait)
+
+    @operation
+    def recall(
+        self,
+        query: str,
+        *,
+        limit: int | None = None,
+        max_tokens: int | None = None,
+        filter: Filter | None = None,
+        also: Sequence[str] | None = None,
+        now: datetime | str | None = None,
+        effort: Effort | None = None,
+        min_score: float | None = None,
+        raw: bool = False,
+        explain: bool = False,
+    ) -> Call[Recall]:
+        """Find what bears on `query`, as a block that is ready for a prompt."""
+        body = json_body(
+            query=query,
+            limit=limit,
+            max_tokens=max_tokens,
+            filter=filter,
+            also=also,
+            now=now,
+            effort=effort,
+            min_score=min_score,
+            raw=raw,
+            explain=explain,
+        )
+        return Call("POST", self._path("recall"), Recall._read, body=body, repeatable=True)
+
+    @operation
+    def context(
+        self,
+        session: str,
+        message: str | None = None,
+        *,
+        system: str | None = None,
+        max_tokens: int | None = None,
+        overflow: Literal["summarize", "window", "error"] | None = None,
+        format: Literal["openai", "anthropic"] | None = None,
+        filter: Filter | None = None,
+        also: Sequence[str] | None = None,
+        now: datetime | str | None = None,
+        effort: Effort | None = None,
+        min_score: float | None = None,
+    ) -> Call[Context]:
+        """Build the whole prompt for a session's next turn. Nothing is stored."""
+        body = json_body(
+            message=message,
+            system=system,
+            max_tokens=max_tokens,
+            overflow=overflow,
+            format=format,
+            filter=filter,
+            also=also,
+            now=now,
+            effort=effort,
+            min_score=min_score,
+        )
+        path = self._path("sessions", segment(session, "session"), "context")
+        return Call("POST", path, Context._read, body=body, repeatable=True)
+
+
+def _write(path: str, body: bytes, wait: bool) -> Call[Written]:
+    """Every attempt carries the same key, so the service stores the write once."""
+    headers = {"Idempotency-Key": secrets.token_urlsafe(16)}
+    params = given(wait=wait or None)
+    return Call("POST", path, _written, params, headers, body, repeatable=True)
+
+
+def _written(answer: Json) -> Written:
+    return Written._read({"ids": [answer["id"]]} | answer if "id" in answer else answer)

@@ -1,0 +1,164 @@
+"""The values that the client takes and returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any, Self, TypedDict
+
+from memory_service.domain.memory import Kind, Role
+
+Json = dict[str, Any]
+
+
+class Filter(TypedDict, total=False):
+    """Every entry must hold. `since` and `until` are inclusive."""
+
+    session: str
+    exclude_session: str
+    agent: str
+    kinds: Sequence[Kind]
+    roles: Sequence[Role]
+    memory: str
+    since: datetime | str
+    until: datetime | str
+    metadata: Mapping[str, str | int | float | bool]
+
+
+@dataclass(frozen=True)
+class _Result:
+    @classmethod
+    def _read(cls, data: Json) -> Self:
+        """Fields that a newer service adds are ignored."""
+        names = (known.name for known in fields(cls))
+        return cls(**{name: _value(name, data[name]) for name in names if name in data})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Written(_Result):
+    """`added` leaves out what the space already had, or had deleted."""
+
+    ids: list[str]
+    added: int
+    redacted: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported(_Result):
+    imported: int
+    skipped: int
+    redacted: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory(_Result):
+    id: str
+    kind: Kind
+    text: str
+    created_at: datetime
+    session: str | None = None
+    role: Role | None = None
+    name: str | None = None
+    agent: str | None = None
+    key: str | None = None
+    metadata: Json = field(default_factory=dict)
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snippet(_Result):
+    """`text`, `name` and `metadata` come only with `raw`, and `explain` only with `explain`."""
+
+    id: str
+    space: str
+    kind: str
+    created_at: datetime
+    score: float
+    session: str | None = None
+    role: Role | None = None
+    text: str | None = None
+    name: str | None = None
+    metadata: Json | None = None
+    explain: dict[str, float] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recall(_Result):
+    """`context` is ready for a prompt, and `snippets` lists what it quotes, best first."""
+
+    context: str
+    tokens: int
+    snippets: list[Snippet]
+    pending: int
+    degraded: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context(_Result):
+    """`messages`, and for Anthropic `system`, go to the provider's SDK as they are."""
+
+    messages: list[Any]
+    snippets: list[Snippet]
+    dropped: int
+    degraded: list[str]
+    tokens: dict[str, int]
+    system: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status(_Result):
+    memories: int
+    sessions: int
+    pending: int
+    failed: int
+    retention_days: float | None = None
+    reviewer: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session(_Result):
+    id: str
+    messages: int
+    first_at: datetime
+    last_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Block(_Result):
+    """A block of the scratchpad. Give `etag` as `if_match` to change only this version."""
+
+    name: str
+    text: str
+    etag: str
+    updated_at: datetime
+    session: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Match(_Result):
+    offset: int
+    line: int
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Excerpt(_Result):
+    """Part of a long text. `context` is the same, fenced; `next` is the offset to go on from."""
+
+    id: str
+    size: int
+    offset: int
+    text: str
+    next: int | None
+    context: str
+    matches: list[Match] = field(default_factory=list)
+
+
+_LISTS: dict[str, type[_Result]] = {"snippets": Snippet, "matches": Match}
+
+
+def _value(name: str, value: Any) -> Any:
+    if name in _LISTS:
+        return [_LISTS[name]._read(item) for item in value or ()]
+    if name.endswith("_at") and value is not None:
+        return datetime.fromisoformat(value)
+    return value

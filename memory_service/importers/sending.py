@@ -1,0 +1,154 @@
+"""Sends records to a space in batches, and accounts for every one."""
+
+import json
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import TypeVar
+
+from memory_service.client import Client
+from memory_service.domain.errors import (
+    ConflictError,
+    InvalidError,
+    RateLimitedError,
+    TooLargeError,
+)
+from memory_service.domain.times import utc_now
+from memory_service.importers.records import Exported, Note, Record, Skipped, Turn
+
+T = TypeVar("T")
+
+_BATCH_RECORDS = 500
+_BATCH_BYTES = 4 * 1024**2
+_OLD = "older than the space's retention period"
+
+_Sendable = Turn | Note | Exported
+
+
+@dataclass(slots=True)
+class Report:
+    """`present` counts what the space already had, or had deleted; `skipped` is by reason.
+
+    `bad` counts the skipped records that a sound file would not have.
+    """
+
+    imported: int = 0
+    present: int = 0
+    redacted: int = 0
+    bad: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+class Importer:
+    """`warn` is told of each bad record and each wait. `report` is current even after a failure."""
+
+    def __init__(
+        self,
+        client: Client,
+        warn: Callable[[str], None],
+        sleep: Callable[[float], None] = time.sleep,
+    ) -> None:
+        self.report = Report()
+        self._client = client
+        self._warn = warn
+        self._sleep = sleep
+        self._has_waited = False
+
+    def run(self, records: Iterable[Record]) -> None:
+        days = self._patiently(self._client.status).retention_days
+        for batch in _batches(self._wanted(records, days)):
+            self._send(batch)
+
+    def _wanted(self, records: Iterable[Record], days: float | None) -> Iterator[_Sendable]:
+        horizon = utc_now() - timedelta(days=days) if days else None
+        for record in records:
+            if isinstance(record, Skipped):
+                self._skip(record)
+            elif horizon and not isinstance(record, Note) and (record.time or horizon) < horizon:
+                if not self.report.skipped[_OLD]:
+                    self._warn(
+                        f"This space keeps memories for {days:g} days, so older history is left "
+                        "out. To keep it, lengthen the retention period and import again."
+                    )
+                self._skip(Skipped(record.where, _OLD, routine=True))
+            else:
+                yield record
+
+    def _skip(self, record: Skipped) -> None:
+        self.report.skipped[record.reason] += 1
+        if not record.routine:
+            self.report.bad += 1
+            self._warn(f"Skipped {record.where}: {record.reason}.")
+
+    def _send(self, batch: list[_Sendable]) -> None:
+        """A request is stored whole or not at all, so halving a refused one finds the culprit."""
+        try:
+            self._patiently(lambda: self._post(batch))
+        except (InvalidError, TooLargeError, ConflictError) as error:
+            if len(batch) > 1:
+                self._send(batch[: len(batch) // 2])
+                self._send(batch[len(batch) // 2 :])
+            elif not isinstance(error, ConflictError):
+                reason = re.sub(r"^(messages\.0\.?|[Ll]ine 1:?) ?", "", error.detail)
+                self._skip(Skipped(batch[0].where, reason.rstrip(".")))
+            elif isinstance(batch[0], Note):  # its id is its text, so only its source differs
+                self.report.present += 1
+            else:
+                self._skip(Skipped(batch[0].where, "already stored with other content"))
+
+    def _post(self, batch: list[_Sendable]) -> None:
+        first = batch[0]
+        bodies = [record.body for record in batch if not isinstance(record, Note)]
+        if isinstance(first, Exported):
+            loaded = self._client.import_records(bodies)
+            added, present, redacted = loaded.imported, loaded.skipped, loaded.redacted
+        else:
+            written = (
+                self._client.add(first.session, bodies)
+                if isinstance(first, Turn)
+                else self._client.remember(
+                    first.text, id=first.id, metadata={"source": first.source}
+                )
+            )
+            added, present, redacted = written.added, len(batch) - written.added, written.redacted
+        self.report.imported += added
+        self.report.present += present
+        self.report.redacted += redacted if added else 0
+
+    def _patiently(self, request: Callable[[], T]) -> T:
+        while True:
+            try:
+                return request()
+            except RateLimitedError as error:
+                if not self._has_waited:
+                    self._warn(f"Waiting for the service, and then going on: {error}")
+                self._has_waited = True
+                self._sleep(error.retry_after)
+
+
+def _batches(records: Iterable[_Sendable]) -> Iterator[list[_Sendable]]:
+    """Runs of records that one request can carry. What precedes a fault in the file is sent."""
+    batch: list[_Sendable] = []
+    size = 0
+    try:
+        for record in records:
+            weight = 0 if isinstance(record, Note) else len(json.dumps(record.body, default=str))
+            full = len(batch) >= _BATCH_RECORDS or size + weight > _BATCH_BYTES
+            if batch and (full or not _travel_together(batch[0], record)):
+                yield batch
+                batch, size = [], 0
+            batch.append(record)
+            size += weight
+    except (InvalidError, TooLargeError):
+        yield from filter(None, [batch])
+        raise
+    yield from filter(None, [batch])
+
+
+def _travel_together(one: _Sendable, other: _Sendable) -> bool:
+    if isinstance(one, Turn) and isinstance(other, Turn):
+        return one.session == other.session
+    return isinstance(one, Exported) and isinstance(other, Exported)
