@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from memory_service.domain.filter import Filter, metadata_tags, tag
 from memory_service.domain.memory import KINDS
 from memory_service.domain.times import to_micros
-from memory_service.index.points import Json, tenant
+from memory_service.index.points import Json, tag_number, tenant
 
 
 def within(spaces: Sequence[int]) -> Json:
@@ -18,6 +18,10 @@ def matching(spaces: Sequence[int], only: Filter) -> Json:
     return {"must": _admitted(spaces, only) + _required(only), "must_not": _excluded(only)}
 
 
+def of_tenant(name: str) -> Json:
+    return _one_of("tenant", [name])
+
+
 def of_memories(memories: Collection[int]) -> Json:
     return {"must": [_one_of("memory", [int(pk) for pk in memories])]}
 
@@ -27,21 +31,20 @@ def of_space(space: int) -> Json:
 
 
 def _admitted(spaces: Sequence[int], only: Filter) -> list[Json]:
-    memories = [tenant(space) for space in spaces]
-    of_kinds = [_one_of("tenant", memories)]
+    of_kinds = [_one_of("tenant", [tenant(space) for space in spaces])]
     if set(only.kinds) != set(KINDS):
         of_kinds.append(_tagged("kind", only.kinds))
     if not only.blocks:
         return of_kinds
     pads = [tenant(space, scratchpad=True) for space in spaces]
     blocks = [_one_of("tenant", pads), _tagged("memory", only.blocks)]
-    return [_one_of("tenant", memories + pads), {"should": [{"must": of_kinds}, {"must": blocks}]}]
+    return [{"should": [{"must": of_kinds}, {"must": blocks}]}]
 
 
 def _required(only: Filter) -> list[Json]:
     equal = {"session": only.session, "agent": only.agent, "memory": only.memory}
     conditions = [_tagged(name, [value]) for name, value in equal.items() if value is not None]
-    conditions += [_one_of("tags", [each]) for each in metadata_tags(only.metadata)]
+    conditions += [_one_of("tags", [tag_number(each)]) for each in metadata_tags(only.metadata)]
     if only.roles is not None:
         conditions.append(_tagged("role", only.roles))
     bounds = {"gte": only.since, "lte": only.until}
@@ -57,12 +60,12 @@ def _excluded(only: Filter) -> list[Json]:
     if only.window is not None:
         session, first = only.window
         recent = {"key": "seq", "range": {"gte": max(first, 1)}}  # what is not a turn has seq 0
-        conditions.append({"must": [recent, _tagged("session", [session])]})
+        conditions.append({"must": [_tagged("session", [session]), recent]})
     return conditions
 
 
 def _tagged(name: str, values: Iterable[str]) -> Json:
-    return _one_of("tags", [tag(name, value) for value in values])
+    return _one_of("tags", [tag_number(tag(name, value)) for value in values])
 
 
 def _one_of(key: str, values: list[str] | list[int]) -> Json:

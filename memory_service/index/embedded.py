@@ -2,9 +2,9 @@
 
 import shutil
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -18,6 +18,7 @@ from memory_service.index.manifest import Manifest
 from memory_service.index.points import (
     DENSE,
     KEYWORDS,
+    Writer,
     batches,
     decode_hits,
     encode_point,
@@ -81,7 +82,7 @@ class EmbeddedIndex:
     @contextmanager
     def replacement(self, stamp: Stamp) -> Iterator[IndexWriter]:
         with self._succession, self._successor(stamp) as successor:
-            yield _Writer(lambda points: self._upsert([successor], points))
+            yield Writer(lambda points: self._upsert([successor], points))
 
     def compact(self) -> None:
         with self._succession:
@@ -145,10 +146,11 @@ class EmbeddedIndex:
         self._write(shards, "upsert", list(batches(encoded, _STEP)))
 
     def _write(self, shards: Sequence[Manifest], operation: str, steps: Sequence[Any]) -> None:
-        for step in steps:
-            for shard in shards:
+        for step, shard in product(steps, shards):
+            unfinished = True
+            while unfinished:
                 with self._turn():
-                    self._call(operation, shard, step)
+                    unfinished = self._call(operation, shard, step)
         if steps:
             with self._turn():
                 self._call("flush", shards[0])
@@ -181,11 +183,3 @@ class EmbeddedIndex:
             yield
         finally:
             self._engine_lock.release()
-
-
-@dataclass(frozen=True, slots=True)
-class _Writer:
-    store: Callable[[Sequence[Point]], None]
-
-    def upsert(self, points: Sequence[Point]) -> None:
-        self.store(points)

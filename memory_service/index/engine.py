@@ -19,22 +19,30 @@ from typing import Any
 import qdrant_edge as edge
 
 Json = dict[str, Any]
+Vector = list[float] | edge.SparseVector
 
 _FLUSH_EVERY = 1024  # points; bounds how long one flush keeps a search waiting
-_COPY_STEP = 96
+_STEP = 96  # points copied or removed at once
+# Each index slows every flush, and `seq` is read only for the points of one session.
 _PAYLOAD_INDEXES: Json = {
     "tenant": edge.KeywordIndexParams(),
-    "tags": edge.KeywordIndexParams(),
+    "tags": edge.IntegerIndexParams(lookup=True, range=False),
     "memory": edge.IntegerIndexParams(lookup=True, range=False),
     "created": edge.IntegerIndexParams(lookup=False, range=True),
-    "seq": edge.IntegerIndexParams(lookup=False, range=True),
 }
+_CANARY_ID = 2**63  # past every real point
+_CANARY_PAYLOAD = {"tenant": "canary", "tags": [0], "memory": -1, "created": 0}
+_CANARY_CONDITIONS = [
+    {"key": "tenant", "match": {"value": "canary"}},
+    {"key": "tags", "match": {"value": 0}},
+    {"key": "memory", "match": {"value": -1}},
+    {"key": "created", "range": {"gte": 0, "lte": 0}},
+]
 
 
 class Shard:
-    """A shard, with a record of the fewest points that it should hold.
-
-    Edge loads some damaged shards as smaller ones, without complaint. The record exposes that.
+    """Edge loads many a damaged shard without complaint, so two things expose the damage: a
+    record of the fewest points that it should hold, and a canary point that must be found.
     """
 
     def __init__(self, path: Path) -> None:
@@ -44,18 +52,25 @@ class Shard:
         self._unflushed = 0
         if self._edge.info().points_count < int.from_bytes(self._record.read()):
             raise RuntimeError("The shard has lost points.")
+        self.check()
 
     def check(self) -> None:
-        """Open files keep working after they are deleted, so look for them."""
         for name in ("edge_config.json", "points", "segments", "wal"):
-            (self._path / name).stat()
+            (self._path / name).stat()  # open files keep working after they are deleted
+        canaries = self._edge.retrieve([_CANARY_ID], with_payload=True, with_vector=True)
+        if not any(self._is_sound(canary) for canary in canaries):
+            raise RuntimeError("The shard's files are garbled.")
 
     def upsert(self, points: list[Json]) -> None:
         self._store([_point(**point) for point in points])
 
-    def remove(self, selection: Json) -> None:
+    def remove(self, selection: Json) -> bool:
+        """Remove a few of the selected points, and say whether any are left."""
+        request = edge.ScrollRequest(limit=_STEP, filter=_filter(selection), with_payload=False)
+        records, following = self._edge.scroll(request)
         self._expect(0)
-        self._edge.update(edge.UpdateOperation.delete_points_by_filter(_filter(selection)))
+        self._apply(edge.UpdateOperation.delete_points([each.id for each in records]), len(records))
+        return following is not None
 
     def flush(self) -> None:
         self._edge.flush()
@@ -66,23 +81,17 @@ class Shard:
         selection = _filter(only)
         params = edge.SearchParams(idf=edge.IdfParams(_filter(corpus)))
         requests = [
-            edge.QueryRequest(
-                each["limit"],
-                query=edge.Query.Nearest(_vector(each["query"]), each["using"]),
-                filter=selection,
-                params=params if isinstance(each["query"], dict) else None,
-                with_payload=False,
-            )
+            _request(each["using"], _vector(each["query"]), each["limit"], selection, params)
             for each in lists
         ]
         return [
-            (array("q", [hit.id for hit in hits]), array("f", [hit.score for hit in hits]))  # type: ignore[type-var]
+            (array("q", [hit.id for hit in hits]), array("f", [hit.score for hit in hits]))
             for hits in self._edge.query_batch(edge.QueryBatchRequest(requests))
         ]
 
     def copy_to(self, target: "Shard", offset: int) -> object:
         """Copy a few points from `offset` on, and return where to go on from."""
-        request = edge.ScrollRequest(offset, _COPY_STEP, with_payload=True, with_vector=True)
+        request = edge.ScrollRequest(offset, _STEP, with_payload=True, with_vector=True)
         records, following = self._edge.scroll(request)
         target._store([edge.Point(each.id, each.vector or {}, each.payload) for each in records])
         return following
@@ -91,9 +100,24 @@ class Shard:
         self._record.close()
         self._edge.close()
 
+    def _is_sound(self, canary: Any) -> bool:
+        """Each of its vectors finds it, scoring 1 if dense, and its IDF, ln(4/3), if sparse."""
+        only = _filter({"must": _CANARY_CONDITIONS})
+        params = edge.SearchParams(idf=edge.IdfParams(only))
+        scores = [
+            hit.score
+            for name, vector in canary.vector.items()
+            for hit in self._edge.query(_request(name, vector, 1, only, params))
+        ]
+        expected = sorted(round(score, 1) for score in scores) == [0.3, 1.0]
+        return expected and canary.payload == _CANARY_PAYLOAD
+
     def _store(self, points: list[edge.Point]) -> None:
-        self._edge.update(edge.UpdateOperation.upsert_points(points))
-        self._unflushed += len(points)
+        self._apply(edge.UpdateOperation.upsert_points(points), len(points))
+
+    def _apply(self, operation: edge.UpdateOperation, points: int) -> None:
+        self._edge.update(operation)
+        self._unflushed += points
         if self._unflushed >= _FLUSH_EVERY:
             self.flush()
 
@@ -142,16 +166,27 @@ def _create(path: Path, dense: str, dimensions: int, sparse: str) -> None:
     shard = edge.EdgeShard.create(str(path), config)
     for field, schema in _PAYLOAD_INDEXES.items():
         shard.update(edge.UpdateOperation.create_field_index(field, schema))
+    vectors = {dense: [dimensions**-0.5] * dimensions, sparse: {"indices": [0], "values": [1]}}
+    canary = _point(_CANARY_ID, vectors, _CANARY_PAYLOAD)
+    shard.update(edge.UpdateOperation.upsert_points([canary]))
     shard.flush()
     shard.close()
     (path / "points").touch()
+
+
+def _request(
+    using: str, vector: Vector, limit: int, only: edge.Filter, sparse_params: edge.SearchParams
+) -> edge.QueryRequest:
+    params = sparse_params if isinstance(vector, edge.SparseVector) else None
+    query = edge.Query.Nearest(vector, using)
+    return edge.QueryRequest(limit, query=query, filter=only, params=params, with_payload=False)
 
 
 def _point(id: int, vector: Json, payload: Json) -> edge.Point:
     return edge.Point(id, {name: _vector(each) for name, each in vector.items()}, payload)
 
 
-def _vector(vector: list[float] | Json) -> list[float] | edge.SparseVector:
+def _vector(vector: list[float] | Json) -> Vector:
     return edge.SparseVector(**vector) if isinstance(vector, dict) else vector
 
 
@@ -164,8 +199,10 @@ def _condition(condition: Json) -> edge.FieldCondition | edge.Filter:
     match condition:
         case {"key": key, "match": {"value": value}}:
             return edge.FieldCondition(key, match=edge.MatchValue(value))
-        case {"key": key, "match": {"any": values}}:
-            return edge.FieldCondition(key, match=edge.MatchAny(values))
+        case {"key": key, "match": {"any": []}}:
+            return edge.FieldCondition(key, match=edge.MatchAny([]))
+        case {"key": key, "match": {"any": values}}:  # twice as fast as MatchAny
+            return _filter({"should": [{"key": key, "match": {"value": each}} for each in values]})
         case {"key": key, "range": bounds}:
             return edge.FieldCondition(key, range=edge.RangeFloat(**bounds))
         case _:

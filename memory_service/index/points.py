@@ -1,6 +1,7 @@
 """How points, queries and hits look on their way to and from either Qdrant."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,12 +23,27 @@ _MEMORY_BITS = 63 - _START_BITS
 _LARGEST_WEIGHT = 1e30  # anything larger could overflow a 32-bit score
 
 
+@dataclass(frozen=True, slots=True)
+class Writer:
+    """Takes the points of an index that is being built."""
+
+    store: Callable[[Sequence[Point]], None]
+
+    def upsert(self, points: Sequence[Point]) -> None:
+        self.store(points)
+
+
 def tenant(space: int, *, scratchpad: bool = False) -> str:
     """A space's scratchpad is a tenant of its own, so that most searches need one condition.
 
     Qdrant tests every further condition point by point, which triples the time of a search.
     """
     return f"{space}:scratchpad" if scratchpad else str(space)
+
+
+def tag_number(digest: str) -> int:
+    """Qdrant compares integers twice as fast as strings."""
+    return int.from_bytes(bytes.fromhex(digest), signed=True)
 
 
 def encode_point(point: Point, dimensions: int) -> Json:
@@ -76,7 +92,7 @@ def _payload(space: int, memory: Memory) -> Json:
     tags = [tag(name, value) for name, value in values.items() if value is not None]
     return {
         "tenant": tenant(space, scratchpad=memory.kind == "scratchpad"),
-        "tags": tags + metadata_tags(memory.metadata),
+        "tags": sorted({tag_number(each) for each in tags + metadata_tags(memory.metadata)}),
         "memory": memory.pk,
         "created": to_micros(memory.created_at),
         "seq": memory.seq or 0,

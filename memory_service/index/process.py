@@ -79,7 +79,9 @@ class _Child:
         with theirs:
             # In a session of its own, the terminal's Ctrl-C cannot stop it before its parent.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", _PROGRAM, folder], stdin=theirs, start_new_session=True
+                [sys.executable, "-P", str(_PROGRAM), str(folder)],
+                stdin=theirs.fileno(),
+                start_new_session=True,
             )
         self._socket.settimeout(_TIMEOUT_SECONDS)
         self._replies = self._socket.makefile("rb")

@@ -1,0 +1,65 @@
+"""Calls to a Qdrant server: retried when that may help, and with its errors translated."""
+
+import time
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from qdrant_client.common.client_exceptions import QdrantException, ResourceExhaustedResponse
+from qdrant_client.http.exceptions import (
+    ApiException,
+    ResponseHandlingException,
+    UnexpectedResponse,
+)
+
+from memory_service.domain.errors import UnavailableError
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_PAUSES_SECONDS = (0.05, 0.25)  # short: a recall is waiting, and a job has retries of its own
+_PASSING_STATUSES = (500, 502, 503, 504)
+
+
+class KeyRefusedError(UnavailableError):
+    """The server wants a key, or another one."""
+
+
+def call(request: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """Make a request that is safe to repeat."""
+    pauses = iter(_PAUSES_SECONDS)
+    while True:
+        try:
+            return request(*args, **kwargs)
+        except (ApiException, QdrantException) as error:
+            if not _may_pass(error) or (pause := next(pauses, None)) is None:
+                raise _translated(error) from error
+            time.sleep(pause)
+
+
+def _may_pass(error: Exception) -> bool:
+    """A time-out is not retried: the caller has waited enough, and the server is busy enough."""
+    if isinstance(error, ResponseHandlingException):
+        return "Timeout" not in type(error.source).__name__
+    return isinstance(error, UnexpectedResponse) and error.status_code in _PASSING_STATUSES
+
+
+def _translated(error: Exception) -> UnavailableError:
+    match error:
+        case ResourceExhaustedResponse():
+            return UnavailableError("Qdrant is limiting requests.", retry_after=error.retry_after_s)
+        case UnexpectedResponse(status_code=401):
+            return KeyRefusedError("Qdrant refused the key. Check MEMORY_QDRANT_API_KEY.")
+        case UnexpectedResponse():
+            return UnavailableError(f"Qdrant answered {error.status_code}: {_reason(error)}")
+        case ResponseHandlingException():
+            cause = type(error.source).__name__
+            return UnavailableError(f"Qdrant cannot be reached at MEMORY_QDRANT_URL ({cause}).")
+        case _:
+            return UnavailableError(f"Qdrant failed: {error}")
+
+
+def _reason(response: UnexpectedResponse) -> str:
+    try:
+        return str(response.structured()["status"]["error"])
+    except (ValueError, KeyError, TypeError):  # a proxy's page, for one
+        return response.reason_phrase

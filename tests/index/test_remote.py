@@ -1,0 +1,204 @@
+import json
+import re
+import socket
+from contextlib import closing, suppress
+from dataclasses import replace
+
+import httpx
+import pytest
+from jsonschema import Draft202012Validator
+from qdrant_client import QdrantClient, models
+from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
+from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
+
+from memory_service.domain.errors import SetupError, UnavailableError
+from memory_service.domain.filter import Filter
+from memory_service.index import remote
+from memory_service.index.connection import call
+from tests.index.samples import NOON, STAMP, fill, held, point, vector
+from tests.shared_data import DATA, needs_data
+
+pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")
+
+
+class Tapped:
+    """The client's local mode, with a record of the HTTP request that each call would send."""
+
+    def __init__(self):
+        self.requests = []
+        self.local = QdrantClient(":memory:")
+        self._rest = QdrantClient(
+            transport=httpx.MockTransport(self._keep), check_compatibility=False
+        )
+
+    def __getattr__(self, name):
+        def both(*args, **kwargs):
+            with suppress(ResponseHandlingException):
+                getattr(self._rest, name)(*args, **kwargs)
+            return getattr(self.local, name)(*args, **kwargs)
+
+        return both
+
+    def bodies(self, method, ending):
+        sent = [r for r in self.requests if r.method == method and re.search(ending, r.url.path)]
+        return [json.loads(request.content) for request in sent]
+
+    def _keep(self, request):
+        self.requests.append(request)
+        raise httpx.ConnectError("only recorded")
+
+
+@pytest.fixture
+def client(monkeypatch):
+    tapped = Tapped()
+    monkeypatch.setattr(remote, "QdrantClient", lambda *args, **kwargs: tapped)
+    return tapped
+
+
+def connect(url="unused"):
+    return remote.RemoteIndex(url, None, "memories", shards=4, replicas=3)
+
+
+def use_everything(index):
+    fill(fill(index), [point(1, session="s", seq=1), point(2, embedded=False, space=3)])
+    index.stamp()
+    every_field = Filter(
+        session="s",
+        exclude_session="t",
+        agent="a",
+        kinds=("message", "semantic"),
+        roles=(),
+        memory="m",
+        since=NOON,
+        until=NOON,
+        metadata={"topic": "home"},
+        window=("s", 3),
+        blocks=("b",),
+    )
+    held(index, [1, 2], every_field)
+    held(index)
+    index.remove([1, 2])
+    index.remove_space(1)
+
+
+def with_nulls(schema):
+    """OpenAPI 3.0's `nullable` in JSON Schema's terms. Left as it is, it would admit anything."""
+    if isinstance(schema, list):
+        return [with_nulls(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    rest = {key: with_nulls(value) for key, value in schema.items() if key != "nullable"}
+    if not schema.get("nullable"):
+        return rest
+    return {"anyOf": [rest, {"type": "null"}]} if rest else {"type": "null"}
+
+
+@needs_data
+def test_every_request_fits_qdrants_openapi_spec(client):
+    spec = with_nulls(json.loads((DATA / "qdrant-openapi-1.19.json").read_text()))
+    for schema in spec["components"]["schemas"].values():
+        if "properties" in schema:
+            schema.setdefault("additionalProperties", False)  # the server ignores unknown fields
+    use_everything(connect())
+
+    assert len(client.requests) > 20
+    for request in client.requests:
+        path = re.sub(r"memories(-\w+)?", "{collection_name}", request.url.path)
+        operation = spec["paths"][path][request.method.lower()]
+        assert set(request.url.params) <= {each["name"] for each in operation.get("parameters", [])}
+        if request.content:
+            schema = operation["requestBody"]["content"]["application/json"]["schema"]
+            validator = Draft202012Validator({**schema, "components": spec["components"]})
+            validator.validate(json.loads(request.content))
+
+
+def test_every_field_that_is_filtered_on_has_an_index(client):
+    use_everything(connect())
+
+    filtered = set(re.findall(r'"key": "(\w+)"', json.dumps(client.bodies("POST", "/points/"))))
+    assert filtered == {body["field_name"] for body in client.bodies("PUT", "/index$")}
+
+
+def test_a_write_needs_most_of_the_replicas(client):
+    fill(connect())
+
+    [body] = client.bodies("PUT", "^/collections/[^/]+$")
+    counts = ("shard_number", "replication_factor", "write_consistency_factor")
+    assert [body[name] for name in counts] == [4, 3, 2]
+
+
+def test_a_large_batch_is_cut_to_fit_the_servers_limit(client, monkeypatch):
+    index = fill(connect(), stamp=replace(STAMP, dimensions=8192))
+    monkeypatch.setattr(client.local, "upsert", lambda *args, **kwargs: None)  # only slow
+    index.upsert([replace(point(pk), dense=vector(pk, 8192)) for pk in range(200)])
+
+    sizes = [len(r.content) for r in client.requests if r.url.path.endswith("/points")]
+    assert max(sizes) < 32 * 2**20 < sum(sizes)
+
+
+def test_a_replacement_drops_what_it_replaces_and_what_a_crash_left(client):
+    for name in ("memories-" + "0" * 32, "memories-of-another-program"):
+        client.local.create_collection(name, {})
+    fill(fill(connect()))
+
+    [alias] = client.local.get_aliases().aliases
+    left = {each.name for each in client.local.get_collections().collections}
+    assert left == {alias.collection_name, "memories-of-another-program"}
+
+
+def test_another_process_sees_the_index_and_its_replacement(client):
+    first, second = fill(connect(), [point(1)]), connect()
+    assert held(second) == {1}
+
+    fill(first, [point(2)], replace(STAMP, epoch="second"))
+
+    assert (second.stamp().epoch, held(second)) == ("second", {2})
+
+
+def test_a_server_without_scoped_idf_is_refused(client, monkeypatch):
+    monkeypatch.setattr(client.local, "info", lambda: models.VersionInfo(title="", version="1.9.7"))
+
+    with pytest.raises(SetupError, match=r"1\.9\.7; 1\.19 or later"):
+        connect().stamp()
+
+
+def test_a_url_of_another_kind_is_refused():
+    with pytest.raises(SetupError, match="MEMORY_QDRANT_URL"):
+        connect("grpc://127.0.0.1:6334")
+
+
+def test_a_server_that_is_down_is_not_taken_for_a_missing_index():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with (
+            closing(connect(f"http://127.0.0.1:{deaf.getsockname()[1]}")) as index,
+            pytest.raises(UnavailableError, match="cannot be reached"),
+        ):
+            index.stamp()
+
+
+def status(code, content=b""):
+    return UnexpectedResponse(code, "Phrase", content, httpx.Headers())
+
+
+@pytest.mark.parametrize(
+    ("error", "attempts", "message"),
+    [
+        (status(503, b"<html>"), 3, "503: Phrase"),
+        (status(400, b'{"status": {"error": "Index required"}}'), 1, "400: Index required"),
+        (status(401), 1, "MEMORY_QDRANT_API_KEY"),
+        (ResourceExhaustedResponse("", 7), 1, "limiting"),
+        (ResponseHandlingException(httpx.ReadTimeout("")), 1, "ReadTimeout"),
+        (ResponseHandlingException(httpx.RemoteProtocolError("")), 3, "cannot be reached"),
+    ],
+)
+def test_only_a_fault_that_may_pass_is_retried(error, attempts, message):
+    made = []
+
+    def request():
+        made.append(error)
+        raise error
+
+    with pytest.raises(UnavailableError, match=message):
+        call(request)
+    assert len(made) == attempts
