@@ -1,0 +1,54 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  checks:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    services:
+      qdrant:
+        image: qdrant/qdrant:v1.20.3
+        env:
+          QDRANT__TELEMETRY_DISABLED: "true"
+        ports: ["6333:6333"]
+    env:
+      MEMORY_TEST_QDRANT_URL: http://127.0.0.1:6333  # adds the server to the index's contract suite
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: requirements.lock
+      - run: .ci/run
+
+  docker:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    env:
+      MEMORY_API_KEY: only-for-this-check
+    steps:
+      - uses: actions/checkout@v5
+      - run: docker build --tag memory-service .
+      - name: The image runs alone
+        run: |
+          docker run --detach --name alone --env MEMORY_API_KEY --env HF_HUB_OFFLINE=1 \
+            --volume memory:/data --publish 127.0.0.1:8701:8700 memory-service
+          .ci/check-service http://127.0.0.1:8701
+      - name: The image runs with PostgreSQL, Qdrant and two workers
+        run: |
+          docker compose up --detach --wait --scale worker=2
+          .ci/check-service http://127.0.0.1:8700
+      - if: failure()
+        run: docker compose logs; docker logs alone

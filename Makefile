@@ -1,0 +1,52 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --constraint requirements.lock
+
+# On Linux the usual torch brings 3 GB of CUDA libraries, so PyTorch's CPU build is installed
+# first, unless pip is configured with package sources of its own. For a GPU: make TORCH_INDEX=
+OWN_SOURCES = $(shell $(BIN)/python -m pip config list | grep -E 'index-url|find-links|no-index')
+ifeq ($(shell uname -s),Linux)
+TORCH_INDEX ?= $(if $(OWN_SOURCES),,https://download.pytorch.org/whl/cpu)
+endif
+
+.PHONY: help run test lint format lock
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-7s %s\n", $$1, $$2}' Makefile
+
+run: $(VENV)/.runtime ## Start the service
+	$(BIN)/memory-service serve
+
+test: $(VENV)/.dev ## Run the tests; ARGS goes to pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.dev ## Check style, types and the layering of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev ## Reformat the code
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+lock: | $(BIN)/python ## Write requirements.lock from the environment, after adding what it lacks
+	$(BIN)/python -m pip install --editable '.[dev]'
+	{ echo '# Constraints for pip. Written by `make lock`; see docs/deploy.md.'; \
+	  $(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip \
+	  | sed 's/+.*//'; } > requirements.lock
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+	  { echo 'Python 3.11 or later is needed. Name one: make PYTHON=python3.11'; exit 1; }
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+
+$(VENV)/.runtime: pyproject.toml requirements.lock | $(BIN)/python
+	$(if $(TORCH_INDEX),$(INSTALL) --no-deps --index-url $(TORCH_INDEX) torch)
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.runtime
+	$(INSTALL) --editable '.[dev]'
+	@touch $@
