@@ -10,7 +10,7 @@ from memory_service.text.blocks import block_spans
 # A chat turn often carries its fact in one aside, which a small passage keeps from being averaged
 # away. A document gets larger passages, which cost fewer points.
 _SHORT_TEXT_CHARS = 1000
-_SHORT_TOKENS = 40
+_SHORT_TOKENS = 24
 _LONG_TOKENS = 96
 _MAX_CHARS_PER_TOKEN = 6
 
