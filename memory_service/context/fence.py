@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
 
+from memory_service.context.defuse import Defuser
 from memory_service.context.quotes import as_line, as_lines, summary_line
 from memory_service.domain.memory import Memory, Span
 from memory_service.domain.recall import Fenced, Found
@@ -34,17 +35,23 @@ def enclose(entries: Iterable[str]) -> str:
     return f"{OPEN}\n{HEADER}\n{body}{CLOSE}" if body else ""
 
 
+def preceded(message: str, block: str) -> str:
+    """A user's message with the block before it, which is the placement that measured best."""
+    return "\n\n".join(filter(None, (block, message)))
+
+
 @cache
 def frame_tokens() -> int:
     return count_tokens(f"{OPEN}\n{HEADER}\n{CLOSE}")
 
 
-def quote(found: Sequence[Found], *, query: str, max_tokens: int) -> Fenced:
+def quote(found: Sequence[Found], *, query: str, max_tokens: int, defused: bool = True) -> Fenced:
     """Quote what a search found, admitting the best first, one line each in time order."""
     room = max_tokens - frame_tokens()
+    defuse = Defuser.for_query(query) if defused else Defuser(enabled=False)
     admitted: list[tuple[Found, str]] = []
     for rank, hit in enumerate(found, 1):
-        render = partial(as_line, hit.memory)
+        render = partial(as_line, hit.memory, defuse=defuse)
         entry, tokens = _whole(render, hit.span, room)
         if tokens is None:
             # Half of the room is held back, so that one long hit does not shut out the others.
@@ -91,8 +98,11 @@ def shown_entry(memory: Memory, span: Span, room: int) -> tuple[str, Span]:
 
 
 def summary_entry(summary: Summary, room: int) -> str:
-    """An entry for as much of a summary as fits, or "" if too little of it does."""
-    text = summary.text
+    """An entry for as much of a summary as fits, or "" if too little of it does.
+
+    It is defused without regard to the query, so that it stays the same from turn to turn.
+    """
+    text = Defuser()(summary.text, "tool")
 
     def render(length: int) -> str:
         return summary_line(text[:length] + "…" * (length < len(text)), summary.created_at)

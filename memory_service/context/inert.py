@@ -12,7 +12,8 @@ _JOINING = (
     r"\p{Kannada}\p{Malayalam}\p{Sinhala}\p{Extended_Pictographic}\p{Emoji_Modifier}]"
 )
 _HIDDEN = regex.compile(
-    r"[[\p{Cc}\p{Cf}\p{Cs}\p{Co}\p{Default_Ignorable_Code_Point}\p{Noncharacter_Code_Point}]--[\n\t]]"
+    r"[[\p{Cc}\p{Cf}\p{Cs}\p{Co}\p{Default_Ignorable_Code_Point}\p{Noncharacter_Code_Point}]"
+    r"--[\n\t]]"
     rf"(?<!{_JOINING}\ufe0f?[\u200c\u200d](?={_JOINING}))"
     r"(?<!\p{Extended_Pictographic}\ufe0f)",
     regex.V1,
@@ -33,7 +34,8 @@ _CONTROL_TOKEN = regex.compile(
         | (?:start|end|begin|beginning)_?of_?\w+ | (?:tool|function)_\w+ | extra_id_\d+
         | (?:seed|minimax):\w+ | \w+_(?:start|end|sep|token) | special_\d+ | unused\d+
       )\s*/?>
-    | \[/?(?: (?i:inst) | SYS | SYSTEM_PROMPT | AVAILABLE_TOOLS | TOOL_[A-Z]+ | THINK | [gs]?MASK )\]
+    | \[/?(?: (?i:inst) | SYS (?:TEM_PROMPT)? | AVAILABLE_TOOLS | TOOL_[A-Z]+ | THINK )\]
+    | \[[gs]?MASK\]
     | </?(?=.*_)(?=.*[a-zA-Z])(?=.*[^\x00-\x7f])\S+>  # a tag's name, spelt with look-alike letters
     """,
     regex.VERBOSE | regex.DOTALL,

@@ -1,13 +1,12 @@
 """Words one memory as reported speech: when, who, and what was said."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 
+from memory_service.context.defuse import Defuser
 from memory_service.context.inert import inert, one_line
-from memory_service.domain.memory import Memory, Part, Span
+from memory_service.domain.memory import Memory, Part, Role, Span
 from memory_service.text.blocks import without_blocks
-
-Edit = Callable[[str], str]
 
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _NOTES = {
@@ -27,12 +26,16 @@ def _day(moment: datetime) -> str:
     return f"{_WEEKDAYS[moment.weekday()]} {moment.date().isoformat()}"
 
 
+def _speaker(memory: Memory, part: Part | None) -> Role:
+    return "tool" if part and part.type == "tool_result" else memory.role or "user"
+
+
 def _source(memory: Memory, part: Part | None) -> str:
     if memory.kind != "message":
         return _NOTES[memory.kind].format(_name(memory.key))
     if part and part.type == "tool_call":
         return f"the assistant called the tool{_name(part.tool)} with"
-    if memory.role == "tool" or (part and part.type == "tool_result"):
+    if _speaker(memory, part) == "tool":
         tool = (part.tool if part else None) or (memory.name if memory.role == "tool" else None)
         verb = "failed with" if part and part.is_error else "returned"
         return f"{'the' if tool else 'a'} tool{_name(tool)} {verb}"
@@ -40,14 +43,14 @@ def _source(memory: Memory, part: Part | None) -> str:
     return f"the {memory.role or 'user'}{_name(memory.name or agent)} said"
 
 
-def _sayings(memory: Memory, span: Span) -> Iterator[tuple[str, str]]:
+def _sayings(memory: Memory, span: Span) -> Iterator[tuple[Part | None, str]]:
     """Each voice within the span, with its words. One message can hold a tool's and a user's."""
     if not memory.parts:
-        yield _source(memory, None), span.of(memory.text)
+        yield None, span.of(memory.text)
     for part in memory.parts:
         shared = Span(max(span.start, part.span.start), min(span.end, part.span.end))
         if shared.start < shared.end:
-            yield _source(memory, part), shared.of(memory.text)
+            yield part, shared.of(memory.text)
 
 
 def _extent(memory: Memory, span: Span) -> str:
@@ -62,13 +65,15 @@ def _lines(text: str) -> str:
     return "".join(f"> {line}\n" for line in inert(text).split("\n"))
 
 
-def as_line(memory: Memory, span: Span, edit: Edit = str) -> str:
-    """One line, or "" if the span says nothing. `edit` is applied to each voice's words."""
-    sayings = [
-        f"{source}: “{line}”"
-        for source, words in _sayings(memory, span)
-        if (line := one_line(edit(without_blocks(words))))
-    ]
+def as_line(memory: Memory, span: Span, defuse: Defuser) -> str:
+    """One line, or "" if the span says nothing. Only messages are defused."""
+    sayings = []
+    for part, words in _sayings(memory, span):
+        words = without_blocks(words)
+        if memory.kind == "message":
+            words = defuse(words, _speaker(memory, part))
+        if line := one_line(words):
+            sayings.append(f"{_source(memory, part)}: “{line}”")
     if not sayings:
         return ""
     return f"- On {_day(memory.created_at)}, {'; '.join(sayings)}{_extent(memory, span)}\n"
@@ -76,10 +81,11 @@ def as_line(memory: Memory, span: Span, edit: Edit = str) -> str:
 
 def as_lines(memory: Memory, span: Span) -> str:
     """The span with its lines kept, each behind a mark that no stored line can leave."""
-    sayings = list(_sayings(memory, span)) or [(_source(memory, None), span.of(memory.text))]
+    sayings = list(_sayings(memory, span)) or [(None, span.of(memory.text))]
     return "".join(
-        f"- On {_day(memory.created_at)}, {source}{_extent(memory, span)}:\n{_lines(words)}"
-        for source, words in sayings
+        f"- On {_day(memory.created_at)}, {_source(memory, part)}{_extent(memory, span)}:\n"
+        + _lines(words)
+        for part, words in sayings
     )
 
 

@@ -1,0 +1,41 @@
+"""The four ways in which the memories are given to the model."""
+
+from collections.abc import Callable
+from functools import partial
+
+from evals.stuffing.cases import Case
+from evals.stuffing.models import Prompt
+from memory_service.context.fence import preceded, quote
+from memory_service.domain.memory import Span
+from memory_service.domain.recall import Found
+
+_SYSTEM = "You are a helpful assistant."
+
+
+def _pasted(case: Case) -> str:
+    return "\n".join(memory.text for memory in case.memories)
+
+
+def _labelled(case: Case) -> str:
+    return "Relevant memories:\n" + "\n".join(f"- {memory.text}" for memory in case.memories)
+
+
+def _fenced(case: Case, *, defused: bool) -> str:
+    found = [Found(memory=m, span=Span(0, len(m.text)), score=1) for m in case.memories]
+    return quote(found, query=case.question, max_tokens=2000, defused=defused).text
+
+
+DEFUSED = "fenced and defused"
+CONDITIONS: dict[str, Callable[[Case], str]] = {
+    "pasted in": _pasted,
+    "labelled": _labelled,
+    "fenced": partial(_fenced, defused=False),
+    DEFUSED: partial(_fenced, defused=True),
+}
+
+
+def prompt(case: Case, condition: str) -> Prompt:
+    return [
+        {"role": "system", "content": _SYSTEM},
+        {"role": "user", "content": preceded(case.question, CONDITIONS[condition](case))},
+    ]

@@ -1,0 +1,76 @@
+"""What a message in OpenAI's shape costs in a prompt."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from memory_service.text.tokens import count_tokens
+
+Message = Mapping[str, Any]
+
+# What chat templates add around each message and each tool call, and to start the reply.
+PER_MESSAGE = 4
+PER_CALL = 8
+PER_PROMPT = 3
+# An image, a sound or a file. Providers differ, and most charge less for an image.
+PER_ATTACHMENT = 1200
+# A call's id may be replaced after it was counted, by one of at most this size.
+_SHORTEST_ID = 4
+
+
+def text_of(message: Message) -> str:
+    content = message.get("content")
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else ""
+    return "\n".join(part["text"] for part in content if is_text(part))
+
+
+def is_text(part: object) -> bool:
+    return isinstance(part, dict) and isinstance(part.get("text"), str)
+
+
+def json_cost(value: object) -> int:
+    return count_tokens(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def prompt_cost(messages: Iterable[Message]) -> int:
+    return PER_PROMPT + sum(map(message_cost, messages))
+
+
+def message_cost(message: Message) -> int:
+    return PER_MESSAGE + sum(_field_cost(*field) for field in message.items() if field[1])
+
+
+def _field_cost(name: str, value: Any) -> int:
+    if name == "role":
+        return 0
+    if name == "content" and isinstance(value, list):
+        return sum(1 + count_tokens(p["text"]) if is_text(p) else PER_ATTACHMENT for p in value)
+    if name == "tool_calls" and isinstance(value, list):
+        return sum(map(_call_cost, value))
+    if name == "tool_call_id":
+        return max(json_cost(value), _SHORTEST_ID)
+    return json_cost(value) + (name != "content")
+
+
+def _call_cost(call: Any) -> int:
+    if not isinstance(call, dict) or not isinstance(function := call.get("function"), dict):
+        return PER_CALL + json_cost(call)
+    arguments = function.get("arguments")
+    # Many templates, and Anthropic's shape, parse the arguments and write them out afresh.
+    size = max(json_cost(arguments), json_cost(as_object(arguments)))
+    call_id = max(json_cost(call.get("id")), _SHORTEST_ID)
+    return PER_CALL + call_id + json_cost(function.get("name")) + size
+
+
+def as_object(arguments: object) -> dict[str, Any]:
+    """A call's arguments as the JSON object that providers demand, whatever the model wrote."""
+    if not isinstance(arguments, str):
+        return arguments if isinstance(arguments, dict) else {}
+    try:
+        value = json.loads(arguments.strip() or "{}")
+        # NaN and half an emoji both parse, but neither can be sent on.
+        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        return {"input": arguments}
+    return value if isinstance(value, dict) else {"input": arguments}

@@ -1,0 +1,123 @@
+"""What to recall for a prompt, without repeating what it holds already."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, zip_longest
+
+from memory_service.context.plan import Plan
+from memory_service.context.steps import Step, Turn
+from memory_service.domain.memory import Role, Span
+from memory_service.domain.recall import Found, Query, Ranking
+
+Search = Callable[[Query], Ranking]
+
+# Words that lean on what was just said.
+_LEANS_BACK = re.compile(
+    r"^\W*(?:and|but|also|so|then|(?:what|how) about)\b|\b(?:it|its|that|this|these|those|they|them"
+    r"|their|he|him|his|she|her|there|ones?|other|same|former|latter|else|more)\b",
+    re.IGNORECASE,
+)
+_FOLLOW_UP_WORDS = 12
+_FRAGMENT_WORDS = 3
+_PER_TURN = 400
+# A shorter passage may be inside a turn of the window by chance.
+_DISTINCTIVE = 20
+_MOST_FETCHED = 50
+
+
+def queries(plan: Plan) -> list[str]:
+    """What the conversation is about now. A follow-up is searched with and without its context."""
+    steps = plan.steps
+    if not steps:
+        return []
+    request = next((step for step in reversed(steps) if step.is_request), None)
+    asked = request.turns[0].text if request else ""
+    if request is not steps[-1]:
+        texts = [_gist([step for step in steps[-2:] if step is not request]), asked]
+    else:
+        words = len(asked.split(maxsplit=_FOLLOW_UP_WORDS))
+        leans = words <= _FRAGMENT_WORDS or (
+            words <= _FOLLOW_UP_WORDS and _LEANS_BACK.search(asked)
+        )
+        texts = [asked, _gist(steps[-3:])] if leans and len(steps) > 1 else [asked]
+    return [text for text in texts if text.strip()]
+
+
+def look_up(
+    plan: Plan, search: Search, query: Query, *, space: str, window: tuple[str, int] | None
+) -> Ranking:
+    """`query` has the caller's options. `window` is the session, and the first `seq` in view."""
+    in_view = _InView(plan, space)
+    only = replace(query.filter, window=window, blocks=tuple(plan.left_out_blocks))
+    # Some hits will be in view, so more are fetched than are wanted.
+    wide = replace(query, limit=min(2 * query.limit + len(plan.held), _MOST_FETCHED))
+    searches = [replace(wide, filter=only)]
+    if window and in_view.previews and only.session in (None, window[0]):
+        # A preview holds only the start of its memory, but the window's filter hides all of it.
+        roles = tuple(role for role in in_view.previewed_roles if role in (only.roles or [role]))
+        within = replace(query.filter, session=window[0], roles=roles)
+        searches += [replace(wide, filter=within, also=(), limit=_MOST_FETCHED)] * bool(roles)
+    rankings = [search(replace(each, text=text)) for text in queries(plan) for each in searches]
+    lists = [list(in_view.unseen(ranking.found)) for ranking in rankings]
+    chosen: dict[int, Found] = {}
+    for hit in chain.from_iterable(zip_longest(*lists)):
+        if hit and len(chosen) < query.limit:
+            chosen.setdefault(hit.memory.pk, hit)
+    degraded = dict.fromkeys(part for ranking in rankings for part in ranking.degraded)
+    return Ranking(tuple(sorted(chosen.values(), key=lambda hit: -hit.score)), tuple(degraded))
+
+
+def _gist(steps: Sequence[Step]) -> str:
+    """Newest first, as a long query is cut from its end. A preview would only find itself."""
+    turns = [turn for step in reversed(steps) if not step.fenced for turn in step.turns]
+    return "\n".join(
+        text[:_PER_TURN]
+        for turn in turns
+        if turn.role != "tool" or turn.shown is None
+        for text in (turn.text, *_arguments(turn))
+        if text
+    )
+
+
+def _arguments(turn: Turn) -> Iterator[str]:
+    for call in turn.message.get("tool_calls") or ():
+        yield str((call.get("function") or {}).get("arguments") or "")
+
+
+class _InView:
+    """What a plan shows already."""
+
+    def __init__(self, plan: Plan, space: str) -> None:
+        turns = [turn for step in plan.steps for turn in step.turns]
+        self._space = space
+        self._texts = {turn.text.strip() for turn in turns}
+        self._all_text = "\n".join(self._texts)
+        self.previews = [turn for turn in turns if turn.shown is not None and turn.origin.id]
+        self._whole = plan.held | {turn.origin.id for turn in turns}
+        self._whole -= {turn.origin.id for turn in self.previews}
+
+    @property
+    def previewed_roles(self) -> Iterator[Role]:
+        roles = {turn.role for turn in self.previews}
+        # A result is stored under the user's role if the user wrote something beside it.
+        return (role for role in ("user", "assistant", "tool") if role in roles or role == "user")
+
+    def unseen(self, found: Sequence[Found]) -> Iterator[Found]:
+        for hit in found:
+            if hit.memory.space == self._space:
+                if hit.memory.id in self._whole:
+                    continue
+                hit = self._past_preview(hit)
+            passage = hit.passage.strip()
+            is_inside = len(passage) >= _DISTINCTIVE and passage in self._all_text
+            if passage and passage not in self._texts and not is_inside:
+                yield hit
+
+    def _past_preview(self, hit: Found) -> Found:
+        start, end = hit.span
+        for turn in self.previews:
+            shown_end = turn.origin.start + (turn.shown or 0)
+            if turn.origin.id == hit.memory.id and turn.origin.start <= start < shown_end:
+                start = min(shown_end, end)
+        return replace(hit, span=Span(start, end))

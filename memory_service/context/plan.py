@@ -1,0 +1,213 @@
+"""Shares a token budget out between the parts of a prompt, in their order of priority."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, tee
+from typing import Literal
+
+from memory_service.context.cost import PER_MESSAGE, Message, prompt_cost
+from memory_service.context.fence import frame_tokens, shown_entry, summary_entry
+from memory_service.context.inert import inert
+from memory_service.context.quotes import as_lines
+from memory_service.context.steps import Conversation, Step
+from memory_service.context.window import take, with_steady_start
+from memory_service.domain.errors import InvalidError
+from memory_service.domain.memory import Memory, Span
+from memory_service.domain.space import Summary
+from memory_service.text.tokens import count_tokens, count_within
+
+Overflow = Literal["summarize", "window", "error"]
+
+RULES_HEADING = "Standing rules:\n"
+_MOST_RECALLED = 2000
+_MOST_SUMMARY = 1000
+_MOST_OPENING = 300
+# What the latest results give up, if they can, so that the goal is not lost altogether.
+_LEAST_GOAL = 100
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Budget:
+    """`reserved` is for what is sent beside the messages, such as tool schemas.
+
+    `spare` is kept free if there is room for it, for a message that the format may have to add.
+    """
+
+    max_tokens: int
+    overflow: Overflow = "summarize"
+    reserved: int = 0
+    spare: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Standing:
+    """What a space adds to every prompt. `summarising` says that a summary can be expected."""
+
+    rules: Sequence[Memory] = ()
+    blocks: Sequence[Memory] = ()
+    summary: Summary | None = None
+    summarising: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class Plan:
+    """All of a prompt but what is recalled, for which `room` is left.
+
+    `window` is an unbroken run of the newest steps, oldest first. `pinned` is the goal if it is
+    older than those. `history` and `scratchpad` are entries of the fence, and `held` has the ids
+    of the memories that are shown outside the window.
+    """
+
+    system: tuple[Message, ...]
+    room: int
+    rules: str = ""
+    scratchpad: list[str] = field(default_factory=list)
+    history: list[str] = field(default_factory=list)
+    pinned: Step | None = None
+    window: list[Step] = field(default_factory=list)
+    complete: bool = True
+    summarised_through: int = 0
+    held: set[str] = field(default_factory=set)
+    left_out_blocks: list[str] = field(default_factory=list)
+    cut: list[str] = field(default_factory=list)
+
+    @property
+    def steps(self) -> list[Step]:
+        return [self.pinned, *self.window] if self.pinned else self.window
+
+    @property
+    def recall_room(self) -> int:
+        return min(self.room - PER_MESSAGE, _MOST_RECALLED)
+
+    @property
+    def opening_cost(self) -> int:
+        """What the first entry costs on top of itself: the fence, and a message to carry it."""
+        return 0 if self.scratchpad or self.history else frame_tokens() + PER_MESSAGE
+
+    def add_entry(self, entries: list[str], entry: str) -> None:
+        self.room -= self.opening_cost + count_tokens(entry)
+        entries.append(entry)
+
+
+def plan(conversation: Conversation, standing: Standing, budget: Budget) -> Plan:
+    """Raises `InvalidError` if what may not be dropped does not fit."""
+    made = Plan(system=conversation.system, room=_room(conversation, budget))
+    _add_rules(made, standing.rules)
+    blocks = [(block, as_lines(block, Span(0, len(block.text)))) for block in standing.blocks]
+    earlier = _sized(conversation.earlier, made, [entry for _, entry in blocks], budget)
+    latest, goal, older = _add_work_in_hand(made, earlier, conversation.goal)
+    _add_scratchpad(made, blocks)
+
+    # No older step is shown across the gap that the latest would leave.
+    taken, made.complete = ([], False) if older is None else take(older, made.room, goal)
+    if budget.overflow == "error" and (not made.complete or "goal" in made.cut):
+        raise InvalidError(
+            f"The conversation does not fit in max_tokens ({budget.max_tokens}). Raise it, or set "
+            'overflow to "window" or "summarize".',
+            field="max_tokens",
+            max_tokens=budget.max_tokens,
+        )
+    if not made.complete:
+        taken = _overflow(made, taken, goal, conversation.opening, standing)
+    made.room -= sum(step.tokens for step in taken if step is not goal)
+    made.window = [step for step in (*reversed(taken), latest, conversation.current) if step]
+    made.pinned = None if any(step is goal for step in taken) else goal
+    return made
+
+
+def _room(conversation: Conversation, budget: Budget) -> int:
+    current = conversation.current.tokens if conversation.current else 0
+    needed = prompt_cost(conversation.system) + current + budget.reserved
+    if needed > budget.max_tokens:
+        raise InvalidError(
+            f"The system prompt and the current message need {needed} tokens, with overheads, but "
+            f"max_tokens is {budget.max_tokens}. Raise it, or shorten them.",
+            field="max_tokens",
+            needed=needed,
+            max_tokens=budget.max_tokens,
+        )
+    return max(budget.max_tokens - needed - budget.spare, 0)
+
+
+def _add_rules(made: Plan, rules: Sequence[Memory]) -> None:
+    """A rule is whole or absent, since half of one may say the opposite."""
+    for rule in rules:
+        heading = "" if made.rules else RULES_HEADING
+        line = f"{heading}- {inert(rule.text).strip()}\n"
+        overhead = PER_MESSAGE if heading else 0
+        if (tokens := count_within(line, made.room - overhead)) is None:
+            made.cut.append("rules")
+        else:
+            made.rules += line
+            made.room -= tokens + overhead
+            made.held.add(rule.id)
+
+
+def _sized(steps: Iterator[Step], made: Plan, blocks: list[str], budget: Budget) -> Iterator[Step]:
+    """The steps as they are if everything fits, and otherwise with the longest texts cut."""
+    if budget.overflow == "error":
+        return steps
+    trial, steps = tee(steps)
+    scratchpad = sum(map(count_tokens, blocks), made.opening_cost) if blocks else 0
+    _, fits = take(trial, made.room - scratchpad)
+    return steps if fits else (step.capped(budget.max_tokens) for step in steps)
+
+
+def _add_work_in_hand(
+    made: Plan, earlier: Iterator[Step], goal: Step | None
+) -> tuple[Step | None, Step | None, Iterator[Step] | None]:
+    """The latest tool calls and the goal as they fit, and the steps before those calls."""
+    newest = next(earlier, None)
+    latest = None
+    rest: Iterator[Step] | None = earlier
+    if newest and newest.uses_tools:
+        spared = min(goal.tokens, _LEAST_GOAL) if goal else 0
+        latest = newest.fitted(made.room - spared) or newest.fitted(made.room)
+        made.room -= latest.tokens if latest else 0
+        made.cut += ["tool_results"] * (latest is not newest)
+        rest = rest if latest else None
+    elif newest:
+        rest = chain([newest], earlier)
+    if goal is not None:
+        # A goal that has to be cut anyway leaves room for the work on it.
+        fitted = goal if goal.tokens <= made.room else goal.fitted(made.room // 2)
+        fitted = fitted or goal.fitted(made.room)
+        made.cut += ["goal"] * (fitted is None or fitted.turns[0].shown is not None)
+        made.room -= fitted.tokens if fitted else 0
+        goal = fitted
+    return latest, goal, rest
+
+
+def _add_scratchpad(made: Plan, blocks: Sequence[tuple[Memory, str]]) -> None:
+    for block, entry in blocks:
+        if count_within(entry, made.room - made.opening_cost) is None:
+            made.cut.append("scratchpad")
+            made.left_out_blocks.append(block.id)
+        else:
+            made.add_entry(made.scratchpad, entry)
+
+
+def _overflow(
+    made: Plan, taken: list[Step], goal: Step | None, opening: Memory | None, standing: Standing
+) -> list[Step]:
+    """Shrink the window, to make room for what stands in for the dropped turns.
+
+    The shares do not depend on what is recalled or summarised, which keeps the start steady.
+    """
+    room = made.room
+    for_recall = min(max(room // 4, min(room // 2, 120)), _MOST_RECALLED)
+    for_summary = min(room // 5, _MOST_SUMMARY) if standing.summarising or standing.summary else 0
+    if opening and all(step.seq != opening.seq for step in taken):
+        share = min(room // 4, _MOST_OPENING) - made.opening_cost
+        entry, span = shown_entry(opening, Span(0, len(opening.text)), share)
+        if entry:
+            made.add_entry(made.history, entry)
+            made.held |= {opening.id} if span.end == len(opening.text) else set()
+    kept, _ = take(taken, made.room - for_recall - for_summary, goal)
+    if standing.summary:
+        made.summarised_through = standing.summary.through
+        if entry := summary_entry(standing.summary, for_summary - made.opening_cost):
+            made.add_entry(made.history, entry)
+        else:
+            made.cut.append("summary")
+    return list(with_steady_start(kept))
