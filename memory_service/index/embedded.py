@@ -14,7 +14,7 @@ import structlog
 from memory_service.domain.errors import UnavailableError
 from memory_service.domain.filter import Filter
 from memory_service.index import conditions
-from memory_service.index.manifest import Manifest
+from memory_service.index.manifest import Manifest, sync
 from memory_service.index.points import (
     DENSE,
     KEYWORDS,
@@ -113,19 +113,26 @@ class EmbeddedIndex:
                 self._call("create", successor, DENSE, stamp.dimensions, KEYWORDS)
             yield successor
             with self._writing:
-                with self._turn():
-                    self._call("flush", successor)
-                with self._turn():
-                    self._publish(successor)
+                self._make_durable(successor)
+                with self._turn(), _saving():
+                    successor.write(self._folder)
                     retired, self._live, self._copy = self._live, successor, None
         finally:
             self._retire(retired)
 
-    def _publish(self, successor: Manifest) -> None:
-        try:
-            successor.write(self._folder)
-        except OSError as error:
-            raise UnavailableError(f"The index cannot be saved: {error.strerror}.") from error
+    def _make_durable(self, shard: Manifest) -> None:
+        """Sync the write-ahead log, which Edge replays on loading, without taking a turn.
+
+        Edge's own flush syncs dozens of files, and searches would wait for them all.
+        """
+        wal = self._folder / shard.shard / "wal"
+        with _saving():
+            synced: set[Path] = set()
+            while rest := set(wal.iterdir()) - synced:
+                for path in rest:
+                    with suppress(FileNotFoundError):  # renamed; the next round finds it
+                        sync(path)
+                synced |= rest
 
     def _retire(self, shard: Manifest | None) -> None:
         with self._writing:
@@ -152,8 +159,7 @@ class EmbeddedIndex:
                 with self._turn():
                     unfinished = self._call(operation, shard, step)
         if steps:
-            with self._turn():
-                self._call("flush", shards[0])
+            self._make_durable(shards[0])
 
     def _targets(self) -> list[Manifest]:
         return [self._usable()] if self._copy is None else [self._usable(), self._copy]
@@ -183,3 +189,11 @@ class EmbeddedIndex:
             yield
         finally:
             self._engine_lock.release()
+
+
+@contextmanager
+def _saving() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnavailableError(f"The index cannot be saved: {error.strerror}.") from error

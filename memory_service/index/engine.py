@@ -21,7 +21,7 @@ import qdrant_edge as edge
 Json = dict[str, Any]
 Vector = list[float] | edge.SparseVector
 
-_FLUSH_EVERY = 1024  # points; bounds how long one flush keeps a search waiting
+_FLUSH_EVERY = 1024  # points; keeps a flush, and the log to replay after a crash, short
 _STEP = 96  # points copied or removed at once
 # Each index slows every flush, and `seq` is read only for the points of one session.
 _PAYLOAD_INDEXES: Json = {
@@ -72,11 +72,6 @@ class Shard:
         self._apply(edge.UpdateOperation.delete_points([each.id for each in records]), len(records))
         return following is not None
 
-    def flush(self) -> None:
-        self._edge.flush()
-        self._unflushed = 0
-        self._expect(self._edge.info().points_count)
-
     def search(self, only: Json, corpus: Json, lists: list[Json]) -> list[tuple[Any, Any]]:
         selection = _filter(only)
         params = edge.SearchParams(idf=edge.IdfParams(_filter(corpus)))
@@ -117,9 +112,11 @@ class Shard:
 
     def _apply(self, operation: edge.UpdateOperation, points: int) -> None:
         self._edge.update(operation)
+        self._expect(self._edge.info().points_count)
         self._unflushed += points
         if self._unflushed >= _FLUSH_EVERY:
-            self.flush()
+            self._edge.flush()
+            self._unflushed = 0
 
     def _expect(self, points: int) -> None:
         os.pwrite(self._record.fileno(), points.to_bytes(8), 0)
@@ -169,8 +166,7 @@ def _create(path: Path, dense: str, dimensions: int, sparse: str) -> None:
     vectors = {dense: [dimensions**-0.5] * dimensions, sparse: {"indices": [0], "values": [1]}}
     canary = _point(_CANARY_ID, vectors, _CANARY_PAYLOAD)
     shard.update(edge.UpdateOperation.upsert_points([canary]))
-    shard.flush()
-    shard.close()
+    shard.close()  # which flushes
     (path / "points").touch()
 
 
@@ -229,4 +225,4 @@ def serve(folder: Path, parent: socket.socket) -> None:
 if __name__ == "__main__":
     with suppress(EOFError, ConnectionError, pickle.UnpicklingError):
         serve(Path(sys.argv[1]), socket.socket(fileno=sys.stdin.fileno()))
-    os._exit(0)  # at once: all that was acknowledged has been flushed
+    os._exit(0)  # at once: all that was acknowledged is in the write-ahead log

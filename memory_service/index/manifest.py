@@ -29,12 +29,13 @@ class Manifest:
         """After a crash the folder holds either the old manifest or this one."""
         draft = folder / f"{_NAME}.new"
         draft.write_text(json.dumps(asdict(self)))
-        _sync(draft)
+        sync(draft)
         draft.replace(folder / _NAME)
-        _sync(folder)
+        sync(folder)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of files, is on the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -1,3 +1,4 @@
+import math
 import os
 import shutil
 import signal
@@ -8,6 +9,7 @@ import threading
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import psutil
 import pytest
@@ -15,7 +17,8 @@ import pytest
 from memory_service.domain.errors import UnavailableError
 from memory_service.index import process
 from memory_service.index.embedded import EmbeddedIndex
-from tests.index.samples import COMMON, STAMP, fill, held, point, vector
+from memory_service.index.protocol import Search
+from tests.index.samples import ANYTHING, COMMON, STAMP, fill, held, point, vector
 
 
 @pytest.fixture
@@ -70,12 +73,39 @@ def test_closing_stops_the_engine_and_keeps_the_points(index, folder):
         assert (reopened.stamp(), held(reopened)) == (STAMP, {1, 2})
 
 
-def test_a_killed_engine_is_restarted_unnoticed(index, folder):
-    for pk in range(3, 7):
-        engines(folder)[0].kill()
-        index.upsert([point(pk)])
+def test_nothing_acknowledged_is_lost_however_often_the_engine_is_killed(folder):
+    random = Random(0)
+    weights = {}
+    with closing(fill(EmbeddedIndex(folder))) as index:
+        for _ in range(6):
+            killer = threading.Timer(random.random() / 20, engines(folder)[0].kill)
+            killer.start()
+            for embedded in (False, True):
+                written = {
+                    pk: random.uniform(1, 2)
+                    for pk in range(*sorted(random.sample(range(1, 900), 2)))
+                }
+                index.upsert(
+                    [
+                        point(pk, keywords={COMMON: w}, embedded=embedded)
+                        for pk, w in written.items()
+                    ]
+                )
+                weights |= {pk: (weight, embedded) for pk, weight in written.items()}
+            removed = random.sample(sorted(weights), len(weights) // 4)
+            index.remove(removed)
+            weights = {pk: each for pk, each in weights.items() if pk not in removed}
+            killer.join()
 
-    assert (index.stamp(), held(index)) == (STAMP, set(range(1, 7)))
+            lists = [Search({COMMON: 1}, 999), Search(vector(0), 999)]
+            sparse, dense = index.search([1], ANYTHING, lists)
+            idf = math.log1p(0.5 / (len(weights) + 0.5))
+            assert dict(zip(sparse.memories, sparse.scores / idf, strict=True)) == pytest.approx(
+                {pk: weight for pk, (weight, _) in weights.items()}, rel=0.001
+            )
+            assert dict(zip(dense.memories, dense.scores, strict=True)) == pytest.approx(
+                {pk: vector(0) @ vector(pk) for pk in weights if weights[pk][1]}, abs=0.01
+            )
 
 
 def test_a_replacement_survives_the_death_of_the_engine(index, folder):
