@@ -21,7 +21,7 @@ import qdrant_edge as edge
 Json = dict[str, Any]
 Vector = list[float] | edge.SparseVector
 
-_FLUSH_EVERY = 1024  # points; keeps a flush, and the log to replay after a crash, short
+_FLUSH_EVERY = 4096  # points; keeps a flush, and the log to replay after a crash, short
 _STEP = 96  # points copied or removed at once
 # Each index slows every flush, and `seq` is read only for the points of one session.
 _PAYLOAD_INDEXES: Json = {
@@ -195,10 +195,8 @@ def _condition(condition: Json) -> edge.FieldCondition | edge.Filter:
     match condition:
         case {"key": key, "match": {"value": value}}:
             return edge.FieldCondition(key, match=edge.MatchValue(value))
-        case {"key": key, "match": {"any": []}}:
-            return edge.FieldCondition(key, match=edge.MatchAny([]))
-        case {"key": key, "match": {"any": values}}:  # twice as fast as MatchAny
-            return _filter({"should": [{"key": key, "match": {"value": each}} for each in values]})
+        case {"key": key, "match": {"any": values}}:
+            return edge.FieldCondition(key, match=edge.MatchAny(values))
         case {"key": key, "range": bounds}:
             return edge.FieldCondition(key, range=edge.RangeFloat(**bounds))
         case _:

@@ -36,7 +36,7 @@ class Writer:
 def tenant(space: int, *, scratchpad: bool = False) -> str:
     """A space's scratchpad is a tenant of its own, so that most searches need one condition.
 
-    Qdrant tests every further condition point by point, which triples the time of a search.
+    Qdrant tests every further condition point by point, which makes a search four times as slow.
     """
     return f"{space}:scratchpad" if scratchpad else str(space)
 
