@@ -1,6 +1,6 @@
 """Exporting a model to int8 ONNX. It runs as a child process, which takes torch's memory with it.
 
-    python -m memory_service.inference.export TASK MODEL FOLDER
+python -m memory_service.inference.export TASK MODEL FOLDER
 """
 
 import json

@@ -2,6 +2,7 @@
 
 import ctypes.util
 import re
+import secrets
 import shutil
 import subprocess
 import sys
@@ -61,8 +62,10 @@ def _ensure_export(name: str, task: Task, folder: Path) -> None:
         if folder.is_dir():
             return
         log.info("fetching the model and exporting it to ONNX; this happens once", model=name)
-        draft = folder.with_suffix(".draft")
-        shutil.rmtree(draft, ignore_errors=True)
+        for abandoned in folder.parent.glob(f"{folder.name}.draft-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        # A new name each time, since the exporter of a killed service may still be writing.
+        draft = folder.with_suffix(f".draft-{secrets.token_hex(4)}")
         draft.mkdir()
         try:
             command = [sys.executable, "-m", f"{__package__}.export", task, name, str(draft)]

@@ -10,8 +10,8 @@ from memory_service.text.blocks import block_spans
 # A chat turn often carries its fact in one aside, which a small passage keeps from being averaged
 # away. A document gets larger passages, which cost fewer points.
 _SHORT_TEXT_CHARS = 1000
-_SHORT_TOKENS = 24
-_LONG_TOKENS = 96
+_SHORT_TOKENS = 36  # at most; a cut aims at two thirds of this
+_LONG_TOKENS = 144
 _MAX_CHARS_PER_TOKEN = 6
 
 _BOUNDARIES = (  # the strongest first; a passage ends where a match does
@@ -19,8 +19,8 @@ _BOUNDARIES = (  # the strongest first; a passage ends where a match does
     re.compile(r"\n(?=\S)|(?<!\d)[.!?…]+[\"'”’)\]]*\s|[。！？।؟]"),
     re.compile(r"\n|[.,;:]\s|[，、；]|[}\]],"),
     re.compile(r"\s"),
-    re.compile(r"\W"),
 )
+_LAST_RESORT = re.compile(r"\W")
 _VISIBLE = re.compile(r"\S")
 
 
@@ -36,25 +36,31 @@ class Chunker:
 
     def spans(self, text: str, start: int = 0) -> Iterator[Span]:
         """The passages from `start` on, leaving out only white space and posted-back blocks."""
-        target = _SHORT_TOKENS if len(text) <= _SHORT_TEXT_CHARS else _LONG_TOKENS
-        most = min(target * 3 // 2, self.max_tokens)
         for block in (*block_spans(text), Span(len(text), len(text))):
             while first := _VISIBLE.search(text, start, max(start, block.start)):
-                start = first.start()
-                passage = self._first_passage(text, Span(start, block.start), most).rstrip()
-                yield Span(start, start + len(passage))
-                start += len(passage)
+                rest = Span(first.start(), block.start)
+                start = rest.start + len(self._first_passage(text, rest).rstrip())
+                yield Span(rest.start, start)
             start = max(start, block.end)
 
-    def _first_passage(self, text: str, within: Span, most: int) -> str:
-        window = text[within.start : min(within.end, within.start + most * _MAX_CHARS_PER_TOKEN)]
+    def _first_passage(self, text: str, rest: Span) -> str:
+        """A larger passage is better than a cut through a hash or a path."""
+        sizes = (_SHORT_TOKENS, _LONG_TOKENS) if len(text) <= _SHORT_TEXT_CHARS else (_LONG_TOKENS,)
+        for size in sizes:
+            window = self._window(text, rest, min(size, self.max_tokens))
+            if len(window) == rest.end - rest.start:
+                return window
+            for boundary in _BOUNDARIES:
+                if passage := _cut(window, boundary):
+                    return passage
+        return _cut(window, _LAST_RESORT) or window
+
+    def _window(self, text: str, rest: Span, tokens: int) -> str:
+        window = text[rest.start : min(rest.end, rest.start + tokens * _MAX_CHARS_PER_TOKEN)]
         starts = self.token_starts(window)
-        if len(starts) > most:
-            window = window[: max(1, starts[most])]
-        elif within.start + len(window) == within.end:
-            return window
-        ideal = len(window) * 2 // 3
-        for boundary in _BOUNDARIES:
-            if ends := [match.end() for match in boundary.finditer(window, len(window) // 3)]:
-                return window[: min(ends, key=lambda end: abs(end - ideal))]
-        return window
+        return window[: max(1, starts[tokens])] if len(starts) > tokens else window
+
+
+def _cut(window: str, boundary: re.Pattern[str]) -> str:
+    ends = (match.end() for match in boundary.finditer(window, len(window) // 3))
+    return window[: min(ends, key=lambda end: abs(end - len(window) * 2 // 3), default=0)]

@@ -12,7 +12,7 @@ import Stemmer
 
 from memory_service.text.english import BASE_FORMS, STOP_WORDS
 
-ANALYSER = "1"  # Change it whenever `passage_vector` or `traits` changes: the index is rebuilt.
+ANALYSER = "2"  # Change it whenever `passage_vector` or `traits` changes: the index is rebuilt.
 
 _K1, _B, _TYPICAL_TERMS = 1.2, 0.4, 40  # BM25
 
@@ -24,12 +24,11 @@ _TOKEN = regex.compile(
 )
 _SEPARATOR = regex.compile(r"[-_./\\:@+#]+")
 _PATH_SEPARATOR = regex.compile(r"[/\\:@]+")
-_HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=^\d+)(?=\p{L}+$)")
+_HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=^\d{1,9})(?=\p{L}{1,9}$)")
 _CLITIC = regex.compile(r"'(?:s|m|d|ll|re|ve)$|^(?:[cdjlmnst]|qu|dell|all)'")
-_ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}]\p{Mn}*)\p{Mn}")
+_ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}]\p{Mn}{0,4})\p{Mn}")
 _CYRILLIC = regex.compile(r"\p{Cyrillic}")
 _HAN = regex.compile(r"\p{Han}")
-_LONGEST_WORD = 200
 
 
 def passage_vector(text: str) -> dict[int, float]:
@@ -45,7 +44,7 @@ def terms(text: str) -> Iterator[str]:
             yield from _bigrams(run)
             yield from _HAN.findall(run)  # one character is often a whole word
         else:
-            yield from _word_terms(token[0][:_LONGEST_WORD])
+            yield from _word_terms(token[0])
 
 
 def query_terms(text: str) -> list[str]:
@@ -59,7 +58,7 @@ def query_terms(text: str) -> list[str]:
         if run := token["run"]:
             found += _bigrams(run) + _HAN.findall(run)
         elif not _is_stop_word(token):
-            found += _word_terms(token[0][:_LONGEST_WORD])
+            found += _word_terms(token[0])
     return list(dict.fromkeys(found or terms(text)))
 
 

@@ -1,26 +1,63 @@
-"""What kind of utterance a text is, in a few bits that the ranker reads in place of the text."""
+"""What kind of utterance a text is, in a few bits that the ranker reads in place of the text.
+
+Most are read from English words. Where no text has a trait, it changes no order.
+"""
 
 import re
-from enum import IntFlag
+from enum import IntFlag, auto
 
 _OPENING_CHARS = 2000
-_SIZE_SHIFT = 16
 
 
 class Trait(IntFlag):
-    FIRST_PERSON = 1
-    ASKS = 2
-    TELLS_TIME = 4
+    ASKS = auto()
+    ONLY_ASKS = auto()
+    FIRST_PERSON = auto()
+    EVENT = auto()
+    TELLS_TIME = auto()
+    CHANGE = auto()
+    LAST_DAYS = auto()
+    LAST_MONTH = auto()
+    LAST_YEAR = auto()
+    AHEAD = auto()
 
 
-_PATTERNS = {
-    Trait.FIRST_PERSON: re.compile(r"\b(?:i|my|we|our)\b"),
-    Trait.ASKS: re.compile(r"[?？؟]"),
-    Trait.TELLS_TIME: re.compile(r"\b(?:yesterday|today|tomorrow|ago|last|next|recently)\b"),
+_WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+_SEASON = r"spring|summer|autumn|fall|winter"
+_WORDS = {
+    Trait.FIRST_PERSON: r"i|my|we|our",
+    Trait.EVENT: (
+        r"(?:i|we)(?:'ve| have| had)? (?:\w+ly |just |also |even )?(?:\w+ed|went|got|had|took|made"
+        r"|bought|saw|met|did|was|were|been|found|began|won|ran|read|wrote|came|gave|lost|sold)"
+    ),
+    Trait.TELLS_TIME: (
+        rf"yesterday|today|tonight|tomorrow|ago|recently|since|the other day|{_WEEKDAY}"
+        rf"|(?:last|next|this|past) (?:night|morning|week|weekend|month|year|{_SEASON})"
+        r"|(?:19|20)\d\d"
+    ),
+    Trait.CHANGE: r"now|no longer|any ?more|instead|switched|moved|changed|sold|cancell?ed|quit",
+    Trait.LAST_DAYS: (
+        rf"yesterday|the other day|(?:days?|weeks?) ago|(?:last|past) (?:night|week|weekend)"
+        rf"|(?:last|on) {_WEEKDAY}"
+    ),
+    Trait.LAST_MONTH: r"(?:last|past) month|(?:weeks|months?) (?:ago|back)",
+    Trait.LAST_YEAR: rf"last (?:year|{_SEASON})|years? (?:ago|back)",
+    Trait.AHEAD: rf"tomorrow|next (?:week|weekend|month|{_WEEKDAY})|this weekend",
 }
+_PATTERNS = {trait: re.compile(rf"\b(?:{words})\b") for trait, words in _WORDS.items()}
+_SENTENCE = re.compile(r"([^.!?。！？؟\n]+)([.!?。！？؟\n]*)")
+_QUESTION_MARK = re.compile("[?？؟]")
+_SHORTEST_STATEMENT = 15  # in bytes, which count a script's denser characters for more
 
 
 def traits(text: str) -> int:
-    opening = text[:_OPENING_CHARS].lower()
+    opening = text[:_OPENING_CHARS].lower().replace("’", "'")
     flags = sum(trait for trait, pattern in _PATTERNS.items() if pattern.search(opening))
-    return flags | (len(text) ** 2).bit_length() << _SIZE_SHIFT
+    if not _QUESTION_MARK.search(opening):
+        return flags
+    states = any(
+        len(words.encode(errors="replace")) >= _SHORTEST_STATEMENT
+        and not _QUESTION_MARK.search(marks)
+        for words, marks in _SENTENCE.findall(opening)
+    )
+    return flags | Trait.ASKS.value | (0 if states else Trait.ONLY_ASKS.value)

@@ -1,0 +1,147 @@
+"""All that is known of each candidate, as arrays in the candidates' order."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory_service.index.protocol import Hits
+from memory_service.retrieval.intent import Intent
+from memory_service.retrieval.lists import Lists
+from memory_service.retrieval.probe import Probe
+from memory_service.store.candidates import Candidates
+from memory_service.text.keywords import terms
+from memory_service.text.traits import Trait
+
+Values = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+REACH = 8  # turns on each side that count as context
+OFFSETS = np.arange(-REACH, REACH + 1)
+_MICROS_A_DAY = 86_400_000_000
+
+
+class Evidence:
+    def __init__(self, intent: Intent, probe: Probe | None, lists: Lists, pool: Candidates) -> None:
+        self.intent, self.probe, self.lists, self.pool = intent, probe, lists, pool
+        self.count = len(pool.pk)
+        self._by_pk = np.argsort(pool.pk)
+
+    def has(self, trait: Trait) -> Flags:
+        return np.not_equal(self.pool.traits & trait.value, 0)
+
+    def column(self, hits: Hits, values: NDArray[np.float32]) -> Values:
+        """For each candidate, the value of its best passage in a list, or 0."""
+        places = self._by_pk[
+            np.searchsorted(self.pool.pk, hits.memories, sorter=self._by_pk) % self.count
+        ]
+        known = self.pool.pk[places] == hits.memories
+        column = np.zeros(self.count)
+        column[places[known][::-1]] = values[known][::-1]  # the last write, the best, stays
+        return column
+
+    def around(self, values: Values) -> Values:
+        """A last axis of `OFFSETS` is added: each neighbour's value, or 0 if it is no candidate."""
+        padded = np.concatenate([values, np.zeros((*values.shape[:-1], 1))], axis=-1)
+        return padded[..., self.neighbours]
+
+    @cached_property
+    def neighbours(self) -> NDArray[np.intp]:
+        """The place of the turn at each of `OFFSETS`, or `count` where it is no candidate."""
+        steps = np.where(np.diff(self.pool.thread), REACH + 1, np.diff(self.pool.seq))
+        line = REACH + np.concatenate([[0], np.cumsum(np.minimum(steps, REACH + 1))])
+        places = np.full(line[-1] + REACH + 1, self.count)
+        places[line] = np.arange(self.count)
+        return places[line[:, None] + OFFSETS]
+
+    @cached_property
+    def days(self) -> NDArray[np.int64]:
+        """Since 1970."""
+        return self.pool.micros // _MICROS_A_DAY
+
+    @cached_property
+    def closeness(self) -> Values:
+        """Likeness in meaning on the probe's absolute scale, or 0 outside the dense list."""
+        hits = self.lists.dense
+        if self.probe is None:
+            return np.zeros(self.count)
+        return self.column(hits, self.probe.closeness(hits.scores))
+
+    @cached_property
+    def meaning(self) -> Values:
+        """Likeness in meaning, about 1 for the best. With no vector, coverage stands in for it."""
+        hits = self.lists.dense
+        known = scaled(self.column(hits, hits.scores - hits.scores.min(initial=1)))
+        unknown = (self.pool.waiting > 0) & (known == 0) if self.probe else True
+        return np.where(unknown, self.coverage, known)
+
+    @cached_property
+    def term_scores(self) -> Values:
+        """BM25, a row for each term that is not a speaker's name."""
+        return self._every_term[self._is_topic]
+
+    @cached_property
+    def bm25(self) -> Values:
+        """A term's own list may be cut short, so the list for all terms is consulted too."""
+        names = self._every_term[~self._is_topic].max(axis=1, initial=0).sum()
+        together = self.column(self.lists.keywords, self.lists.keywords.scores) - names
+        return np.maximum(self.term_scores.sum(axis=0), together)
+
+    @cached_property
+    def coverage(self) -> Values:
+        """The share of the query's terms that each has. A term found nowhere counts as rare."""
+        best = self.term_scores.max(axis=1, initial=0)
+        total = np.where(best > 0, best, best.max(initial=0)).sum()
+        return np.minimum(self.bm25 / (total or 1), 1)
+
+    @cached_property
+    def match(self) -> Values:
+        return (self.meaning + scaled(self.bm25)) / 2
+
+    @cached_property
+    def named(self) -> list[Flags]:
+        """For each speaker that the query names, in its order, the memories that are theirs.
+
+        What has no speaker, such as a note, is theirs if it mentions them.
+        """
+        names, rows = self.pool.name, self._rows
+        unsigned = np.equal(names, None)
+        return [
+            (names == name) | (unsigned & (self._every_term[rows[_name_terms(name)[0]]] > 0))
+            for name in self._speakers
+        ]
+
+    @cached_property
+    def _speakers(self) -> list[str]:
+        known = {name for name in set(self.pool.name) if name and _name_terms(name)}
+        asked = (name for name in known if _name_terms(name)[0] in self._rows)
+        return sorted(asked, key=lambda name: (self._rows[_name_terms(name)[0]], name))
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {term: row for row, group in enumerate(self.intent.groups) for term in group}
+
+    @cached_property
+    def _every_term(self) -> Values:
+        rows = [self.column(hits, hits.scores) for hits in self.lists.terms]
+        return np.array(rows).reshape(len(rows), self.count)
+
+    @cached_property
+    def _is_topic(self) -> Flags:
+        """A speaker's name is mostly said by the others, so it is no keyword unless it is all."""
+        names = {term for name in self._speakers for term in _name_terms(name)}
+        topic = np.array([not names.issuperset(group) for group in self.intent.groups], bool)
+        return topic if topic.any() else ~topic
+
+
+def scaled(values: Values) -> Values:
+    """Divided by the mean of the best three, so that scores of any scale can be added up."""
+    best = np.sort(values)[-3:]
+    best = best[best > 0]
+    return values / (best.sum() / len(best)) if len(best) else values
+
+
+@lru_cache(maxsize=256)
+def _name_terms(name: str) -> Sequence[str]:
+    return tuple(terms(name))

@@ -1,0 +1,50 @@
+"""What a caller is told of each result: how likely it is to be relevant, and why it ranks."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from memory_service.retrieval.evidence import Evidence, Values
+from memory_service.retrieval.results import Result
+from memory_service.retrieval.weights import Calibration
+
+CLUES = tuple(Calibration.model_fields)
+_LEADERS = 3
+_CLOSENESS_A_COVERAGE = 0.5  # what a full match of keywords is taken for, where there is no vector
+
+
+def clues(evidence: Evidence, results: Sequence[Result]) -> Values:
+    """A row for each result, with a column for each of `CLUES`.
+
+    A rank only compares the candidates of one query. So all but `lead` are absolute measures of
+    the leading results, which say whether the space has an answer at all; and since they are the
+    same in every row, scores fall in the order of the ranks.
+    """
+    leaders = [result.place for result in results[:_LEADERS]]
+    closeness, coverage = evidence.closeness[leaders], evidence.coverage[leaders]
+    no_vector = evidence.pool.waiting[leaders] > 0 if evidence.probe else True
+    guess = np.where(no_vector & (closeness == 0), coverage * _CLOSENESS_A_COVERAGE, closeness)
+    columns = {
+        "bias": 1.0,
+        "lead": np.array([result.rank - results[0].rank for result in results]),
+        "closeness": guess.max(),
+        "coverage": coverage.max(),
+        "reranker": max(result.verdict for result in results[:_LEADERS]),
+    }
+    return np.column_stack(np.broadcast_arrays(*(columns[name] for name in CLUES)))
+
+
+def scores(evidence: Evidence, results: Sequence[Result], calibration: Calibration) -> list[float]:
+    if not results:
+        return []
+    odds = clues(evidence, results) @ [getattr(calibration, name) for name in CLUES]
+    return [round(score, 4) for score in ((1 + np.tanh(odds / 2)) / 2).tolist()]
+
+
+def shares(names: Iterable[str], parts: Values, result: Result) -> dict[str, float]:
+    """The largest first. Those that count against are negative, and their sizes add up to 1."""
+    own = dict(zip(names, parts[:, result.place].tolist(), strict=True))
+    own["reranker"] = result.boost
+    total = sum(map(abs, own.values()))
+    ordered = sorted(own.items(), key=lambda item: -item[1])
+    return {name: round(part / total, 4) for name, part in ordered if part}

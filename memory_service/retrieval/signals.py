@@ -1,0 +1,137 @@
+"""The ranker's signals. A memory's rank is their weighted sum."""
+
+from collections.abc import Callable, Iterable
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory_service.retrieval.evidence import OFFSETS, REACH, Evidence, Flags, Values, scaled
+from memory_service.text.traits import Trait
+
+Signal = Callable[[Evidence], Values | Flags]
+
+_FADE = np.where(OFFSETS < 0, 0.8, 0.7) ** abs(OFFSETS)  # a topic runs on more than it leads in
+_EPOCH = date(1970, 1, 1)
+# How many days before it was said lies what a text speaks of: at least, and at most.
+_LOOKS_BACK = {
+    Trait.LAST_DAYS: (1, 14),
+    Trait.LAST_MONTH: (14, 62),
+    Trait.LAST_YEAR: (120, 730),
+    Trait.AHEAD: (-45, -1),
+}
+
+
+def _meaning_rank(e: Evidence) -> Values:
+    ahead = np.searchsorted(np.sort(-e.meaning), -e.meaning)
+    return np.where(e.meaning > 0, np.log(100 / np.minimum(ahead + 1, 100)) / 4, 0)
+
+
+def _window(e: Evidence) -> Values:
+    """Each term counts where it is nearest, so a match can be spread over several turns."""
+    return np.maximum((e.around(e.term_scores) * _FADE).max(axis=2).sum(axis=0), e.bm25)
+
+
+def _answer(e: Evidence) -> Values:
+    """ "Yes, in Porto" shares no word with the query, but the question before it does."""
+    before = e.neighbours[:, REACH - 1] % e.count
+    replies = (e.pool.name[before] != e.pool.name) | (e.pool.role[before] != e.pool.role)
+    return np.where(replies, e.around(e.match * e.has(Trait.ASKS))[:, REACH - 1], 0)
+
+
+def _topic(e: Evidence) -> Values:
+    return scaled(e.around(e.match) @ np.where(OFFSETS == 0, 0, 0.8 ** abs(OFFSETS)))
+
+
+def _session(e: Evidence) -> Values:
+    starts = np.concatenate([[True], np.diff(e.pool.thread) != 0])
+    best: Values = np.maximum.reduceat(e.match, np.flatnonzero(starts))
+    return best[np.cumsum(starts) - 1]
+
+
+def _first_mention(e: Evidence) -> Values:
+    earlier = e.around(e.term_scores)[..., :REACH].max(axis=2)
+    return (e.term_scores * (earlier == 0)).sum(axis=0) / (e.bm25.max() or 1)
+
+
+def _speaker(e: Evidence) -> Values:
+    """The first one named is usually whom the query is about."""
+    value = np.zeros(e.count)
+    for place, theirs in enumerate(e.named):
+        value = np.maximum(value, theirs * (0.7 if place else 1))
+    return value
+
+
+def _days_after(e: Evidence) -> Iterable[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+    """For each period in the query, how long after its first day and its last each was said."""
+    for first, last in e.intent.periods:
+        yield e.days - (first - _EPOCH).days, e.days - (last - _EPOCH).days
+
+
+def _date(e: Evidence) -> Values:
+    """Said in the period, or soon after it."""
+    value = np.zeros(e.count)
+    for first, last in _days_after(e):
+        value = np.maximum(value, np.exp(np.minimum(first, 0) - np.maximum(last, 0) / 4))
+    return value
+
+
+def _refers_to_date(e: Evidence) -> Flags:
+    """ "Last month", said in April, is about March."""
+    value = np.zeros(e.count, bool)
+    for first, last in _days_after(e):
+        for trait, (least, most) in _LOOKS_BACK.items():
+            value |= e.has(trait) & (first >= least) & (last <= most)
+    return value
+
+
+def _latest(e: Evidence) -> Flags:
+    strong = e.match >= 0.6 * e.match.max()
+    latest: Flags = strong & (e.days == e.days[strong].max())
+    return latest
+
+
+def _assistant(e: Evidence) -> Flags:
+    return np.equal(e.pool.role, "assistant")
+
+
+def _dated(e):
+    h = e.lists.dated
+    return scaled(e.column(h, h.scores - h.scores.min(initial=1e9)))
+
+
+SIGNALS: dict[str, Signal] = {
+    "meaning": lambda e: e.meaning,
+    "meaning_rank": _meaning_rank,
+    "keywords": lambda e: scaled(e.bm25),
+    "coverage": lambda e: e.coverage,
+    "window": lambda e: scaled(_window(e)),
+    "answer": _answer,
+    "topic": _topic,
+    "session": _session,
+    "first_mention": _first_mention,
+    "speaker": _speaker,
+    "date": _date,
+    "dated": _dated,
+    "refers_to_date": _refers_to_date,
+    "tells_time": lambda e: e.has(Trait.TELLS_TIME) & bool(e.intent.asks_when or e.intent.periods),
+    "latest": _latest,
+    "change": lambda e: e.has(Trait.CHANGE) & e.intent.asks_present,
+    "first_person": lambda e: e.has(Trait.FIRST_PERSON),
+    "event": lambda e: e.has(Trait.EVENT),
+    "only_asks": lambda e: e.has(Trait.ONLY_ASKS),
+    "length": lambda e: np.log(np.clip(e.pool.size, 10, 400) / 100) / 2,
+    "opening": lambda e: 2 / (1 + np.maximum(e.pool.seq, 1)),
+    "note": lambda e: (e.pool.seq == 0) * e.match,
+    "tool": lambda e: np.equal(e.pool.role, "tool") * e.match,
+    "assistant": lambda e: _assistant(e) & (not e.intent.asks_assistant),
+    "assistant_self": lambda e: (
+        _assistant(e) & (e.intent.asks_self and not e.intent.asks_assistant)
+    ),
+    "assistant_asked": lambda e: _assistant(e) & e.intent.asks_assistant,
+}
+
+
+def measure(evidence: Evidence, names: Iterable[str] = SIGNALS) -> Values:
+    """A row for each signal, with a column for each candidate."""
+    return np.array([SIGNALS[name](evidence) for name in names], np.float64)

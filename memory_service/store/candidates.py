@@ -1,0 +1,101 @@
+"""The ranker's reads: narrow rows for what the index found, and for the turns around it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from memory_service.domain.filter import Filter
+from memory_service.domain.memory import Span
+from memory_service.domain.space import Space
+from memory_service.store.database import Transaction
+from memory_service.store.memories import in_batches
+from memory_service.store.schema import jobs, memories, passages
+from memory_service.store.visibility import matching
+
+Integers = NDArray[np.int64]
+
+_m = memories.c
+_NEIGHBOURS = 2  # on each side
+
+
+@dataclass(frozen=True, slots=True)
+class Candidates:
+    """Memories as columns, each session's turns together and in order.
+
+    A note is a `thread` of its own. `waiting` marks those whose embedding is not finished.
+    """
+
+    pk: Integers
+    thread: Integers
+    seq: Integers
+    micros: Integers
+    traits: Integers
+    size: Integers
+    digest: Integers
+    waiting: Integers
+    role: NDArray[np.object_]
+    name: NDArray[np.object_]
+
+
+def _around() -> sa.Select[Any]:
+    seed, near = memories.alias("seed"), memories.alias("near")
+    close = near.c.seq.between(seed.c.seq - _NEIGHBOURS, seed.c.seq + _NEIGHBOURS)
+    return (
+        sa.select(near.c.pk)
+        .join_from(seed, near, (near.c.session == seed.c.session) & close)
+        .where(seed.c.pk.in_(sa.bindparam("seeds")))
+    )
+
+
+_ROWS = sa.select(
+    _m.pk,
+    sa.case((_m.seq.is_(None), -_m.pk), else_=_m.session),
+    sa.func.coalesce(_m.seq, 0),
+    sa.type_coerce(_m.created_at, sa.BigInteger),
+    *(_m.traits, _m.size, _m.digest),
+    sa.exists().where(jobs.c.topic == "index", jobs.c.subject == _m.pk),
+    *(_m.role, _m.name),
+).where(
+    _m.pk.in_(sa.union_all(_around(), sa.select(_m.pk).where(_m.pk.in_(sa.bindparam("hits"))))),
+    _m.traits.is_not(None),
+    ~_m.superseded,
+)
+
+
+def read(
+    tx: Transaction,
+    spaces: Sequence[Space],
+    only: Filter,
+    hits: Sequence[int],
+    seeds: Sequence[int],
+) -> Candidates:
+    """Those of the `hits`, and of the neighbours of the `seeds`, that may be recalled."""
+    # Inside CASE the conditions cannot tempt a planner to walk the whole space by an index.
+    visible = sa.case(*((matching(space, only), True) for space in spaces), else_=False)
+    query = _ROWS.where(visible)
+    found = {
+        row[0]: row
+        for some in in_batches(hits)
+        for row in tx.rows(query, {"hits": some, "seeds": seeds})
+    }
+    *numbers, role, name = list(zip(*found.values(), strict=True)) or [()] * 10
+    columns = np.array(numbers, np.int64)
+    order = np.lexsort((columns[2], columns[1]))
+    pk, thread, seq, micros, traits, size, digest, waiting = columns[:, order]
+    roles, names = np.array([role, name], object)[:, order]
+    return Candidates(pk, thread, seq, micros, traits, size, digest, waiting, roles, names)
+
+
+def passages_within(tx: Transaction, ranges: Mapping[int, Span]) -> dict[int, list[Span]]:
+    """For each memory `pk`, in order, its passages that begin in a range."""
+    found: dict[int, list[Span]] = {pk: [] for pk in ranges}
+    if ranges:
+        p = passages.c
+        wanted = ((p.memory == pk) & p.start.between(*span) for pk, span in ranges.items())
+        for pk, start, end in sorted(tx.rows(passages.select().where(sa.or_(*wanted)))):
+            found[pk].append(Span(start, end))
+    return found

@@ -1,0 +1,174 @@
+"""The days that a query speaks of. English phrases, and dates in figures in any language.
+
+General date parsers take ordinary words and port numbers for dates, so only unmistakable forms
+are read here.
+"""
+
+import calendar
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from dateutil.relativedelta import relativedelta
+
+
+class Period(NamedTuple):
+    """From the `first` day to the `last`, both included."""
+
+    first: date
+    last: date
+
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_COUNTS = {word: n for n, word in enumerate((*_NUMBERS, "eleven", "twelve"), 1)}
+_COUNTS |= {"a": 1, "a couple of": 2, "couple of": 2, "a few": 3, "few": 3, "several": 4}
+_DAYS_IN = {"day": 1, "week": 7, "month": 30, "year": 365}
+_DAYS_BACK = {"day before yesterday": 2, "yesterday": 1, "last night": 1, "today": 0}
+_DAYS_BACK |= {"tonight": 0, "this morning": 0, "this afternoon": 0, "tomorrow": -1}
+_STEPS = {"last": -1, "previous": -1, "past": -1, "this": 0, "next": 1}
+_PARTS = {"early": (1, 10), "beginning": (1, 10), "start": (1, 10), "mid": (10, 20)}
+_PARTS |= {"middle": (10, 20), "late": (20, 31), "end": (20, 31), "first week": (1, 7)}
+_PARTS |= {"second week": (7, 14), "third week": (14, 21), "last week": (22, 31)}
+
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_MONTH = (
+    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
+)
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
+_OF_YEAR = rf"(?:,? ?(?:of )?{_YEAR}| (?P<step>last|this) year)"
+_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"
+_UNIT = r"(?P<unit>day|week|month|year)s?"
+_STEP = rf"(?P<step>{'|'.join(_STEPS)})"
+_DURING = r"(?:in|during|since|of|from|until|by|before|after|around|between|and|throughout)"
+
+Fields = dict[str, str]
+
+
+def find_periods(text: str, today: date) -> list[Period]:
+    found: list[Period] = []
+    is_range = _RANGE.search(text)
+    for pattern, read in _RULES:
+        for match in pattern.finditer(text):
+            fields = {name: value.lower() for name, value in match.groupdict().items() if value}
+            with suppress(ValueError, OverflowError, KeyError):  # such as 30 February
+                if periods := list(read(fields, today)):
+                    found += periods
+                    text = text.replace(match[0], " ", 1)  # or a looser form would read it again
+    if is_range and len(found) == 2:
+        return [Period(min(p.first for p in found), max(p.last for p in found))]
+    return found
+
+
+def _calendar_date(fields: Fields, today: date) -> Iterator[Period]:
+    """A day, a month or a part of one. With no year, the latest that has begun."""
+    name = fields["month"]
+    month = int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1
+    first, last = _PARTS.get(fields.get("part", ""), (1, 31))
+    if "day" in fields:
+        first = last = int(fields["day"])
+    year = _year(fields, today, (month, first))
+    last = min(last, calendar.monthrange(year, month)[1])
+    yield Period(date(year, month, first), date(year, month, last))
+
+
+def _year(fields: Fields, today: date, start: tuple[int, int]) -> int:
+    if "step" in fields:
+        return today.year + _STEPS[fields["step"]]
+    return int(fields.get("year", today.year - (start > (today.month, today.day))))
+
+
+def _figures(fields: Fields, today: date) -> Iterator[Period]:
+    """Day first, and with slashes month first as well."""
+    a, b = int(fields["a"]), int(fields["b"])
+    for day, month in dict.fromkeys([(a, b), (b, a)] if fields["mark"] != "." else [(a, b)]):
+        with suppress(ValueError):
+            yield _days(date(int(fields["year"]), month, day))
+
+
+def _season(fields: Fields, today: date) -> Iterator[Period]:
+    month = _SEASONS[fields["season"]]
+    first = date(_year(fields, today, (month, 1)), month, 1)
+    if "last" in fields and first + relativedelta(months=3) > today:
+        first -= relativedelta(years=1)
+    yield Period(first, first + relativedelta(months=3, days=-1))
+
+
+def _whole_year(fields: Fields, today: date) -> Iterator[Period]:
+    year = int(fields["year"])
+    yield Period(date(year, 1, 1), date(year, 12, 31))
+
+
+def _ago(fields: Fields, today: date) -> Iterator[Period]:
+    unit = _DAYS_IN[fields["unit"]]
+    slack = unit // 2 + (unit if "few" in fields["count"] else 0)
+    day = today - timedelta(_count(fields) * unit)
+    yield Period(day - timedelta(slack), day + timedelta(slack))
+
+
+def _trailing(fields: Fields, today: date) -> Iterator[Period]:
+    yield Period(today - timedelta(_count(fields) * _DAYS_IN[fields["unit"]]), today)
+
+
+def _count(fields: Fields) -> int:
+    count = fields.get("count", "1")
+    return _COUNTS.get(count) or int(count)
+
+
+def _calendar_unit(fields: Fields, today: date) -> Iterator[Period]:
+    step = _STEPS[fields["step"]]
+    monday = today - timedelta(today.weekday() - 7 * step)
+    match fields["unit"]:
+        case "week":
+            yield _days(monday, 7)
+        case "weekend":
+            yield _days(monday + timedelta(5), 2)
+        case "month":
+            first = today + relativedelta(months=step, day=1)
+            yield Period(first, first + relativedelta(day=31))
+        case _:
+            yield from _whole_year({"year": str(today.year + step)}, today)
+
+
+def _weekday(fields: Fields, today: date) -> Iterator[Period]:
+    back = (today.weekday() - _WEEKDAYS.index(fields["weekday"])) % 7
+    yield _days(today - timedelta(back or 7))
+
+
+def _near_day(fields: Fields, today: date) -> Iterator[Period]:
+    yield _days(today - timedelta(_DAYS_BACK[fields["name"]]))
+
+
+def _days(first: date, count: int = 1) -> Period:
+    return Period(first, first + timedelta(count - 1))
+
+
+_FORMS: dict[str, Callable[[Fields, date], Iterator[Period]]] = {  # the most specific first
+    rf"{_YEAR}[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?:T[\d:]+Z?)?": _calendar_date,
+    rf"(?:{_YEAR}[年년] ?)?(?P<month>\d\d?)[月월] ?(?:(?P<day>\d\d?)[日일号])?": _calendar_date,
+    rf"(?P<a>\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)(?P=mark){_YEAR}": _figures,
+    rf"{_DAY} (?:of )?{_MONTH}{_OF_YEAR}?": _calendar_date,
+    rf"{_MONTH} (?:the )?{_DAY}{_OF_YEAR}?": _calendar_date,
+    rf"(?P<part>{'|'.join(_PARTS)})(?: of |[- ]){_MONTH}{_OF_YEAR}?": _calendar_date,
+    rf"{_MONTH}{_OF_YEAR}": _calendar_date,
+    rf"(?:{_DURING}|last|this) {_MONTH}(?!['’])": _calendar_date,
+    rf"(?P<season>{'|'.join(_SEASONS)}){_OF_YEAR}": _season,
+    rf"(?:(?P<last>last)|this|(?:in|over|during) the) (?P<season>{'|'.join(_SEASONS)})": _season,
+    rf"{_DURING} {_YEAR}(?! ?(?:ms|px|bytes|tokens)\b)": _whole_year,
+    rf"{_COUNT} {_UNIT} ago": _ago,
+    rf"(?:last|past) {_COUNT} {_UNIT}": _trailing,
+    rf"(?:the last|past) {_UNIT}(?! of)": _trailing,
+    rf"{_STEP} (?P<unit>weekend|week|month|year)(?! of)": _calendar_unit,
+    rf"(?:last|past|on) (?P<weekday>{'|'.join(_WEEKDAYS)})": _weekday,
+    rf"(?P<name>{'|'.join(_DAYS_BACK)})": _near_day,
+}
+_RULES = [
+    (re.compile(rf"(?<![\w./-]){form}(?:(?<!\w)|(?!\w|[./-]\w))", re.IGNORECASE | re.ASCII), read)
+    for form, read in _FORMS.items()
+]
+_RANGE = re.compile(r"\b(?:between .{1,40} and|from .{1,40} (?:to|until))\b", re.IGNORECASE)
