@@ -53,9 +53,12 @@ def indexing(tx: Transaction, space: int, ids: Collection[str]) -> set[bool]:
     return flags
 
 
-def erasing(tx: Transaction, space: int) -> bool:
-    chosen = _j.task.in_(ERASING), _j.failed.in_([False, True]), _j.space == space
-    return tx.value(sa.select(_j.pk).where(*chosen).limit(1)) is not None
+def erasing(tx: Transaction, space: int | None) -> bool:
+    """With no space, whether any is being dropped: an erased space cannot be found by name."""
+    chosen = _j.task == "drop_space"
+    if space is not None:
+        chosen = _j.task.in_(ERASING) & ~_j.failed & (_j.space == space)
+    return tx.value(sa.select(_j.pk).where(chosen).limit(1)) is not None
 
 
 def error_of(tx: Transaction, task: Task, subject: int) -> str | None:

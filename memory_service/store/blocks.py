@@ -9,6 +9,9 @@ from memory_service.store.memories import WHOLE, from_row
 from memory_service.store.schema import memories
 from memory_service.store.visibility import live, session_pk
 
+MAX_BLOCK_CHARACTERS = 16_000
+MAX_BLOCKS = 100  # for a space, and for each session
+
 _m = memories.c
 
 

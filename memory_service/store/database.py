@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from memory_service.domain.errors import SetupError, UnavailableError
 
 _BUSY_SECONDS = 30
-_SETUP_LOCK = 0x6D656D6F7279  # any number that all processes agree on
+_SETUP_LOCK, _USE_LOCK = 0x6D656D01, 0x6D656D02  # any numbers that all processes agree on
 
 
 class Transaction:
@@ -22,6 +22,7 @@ class Transaction:
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
         self.postgres = connection.dialect.name == "postgresql"
+        self.queued: set[str] = set()  # the tasks that this transaction gave new work
 
     def run(self, statement: sa.Executable, values: Mapping[str, Any] | None = None) -> int:
         """Execute a statement, and say how many rows it changed."""
@@ -58,6 +59,8 @@ class Database:
 
     def __init__(self, engine: sa.Engine) -> None:
         self._engine = engine
+        self._claim: sa.Connection | None = None
+        self.on_queued: Callable[[set[str]], None] = lambda tasks: None
         self.postgres = engine.dialect.name == "postgresql"
         # SQLite's own busy handler polls with growing sleeps, which starves a writer.
         self._one_writer: AbstractContextManager[object] = (
@@ -114,8 +117,18 @@ class Database:
         with self._one_writer, self._connect() as connection:
             if not self.postgres:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield Transaction(connection)
+            yield (tx := Transaction(connection))
             connection.commit()
+        self.on_queued(tx.queued)
+
+    def claim(self, *, alone: bool) -> bool:
+        """Join the processes that use a PostgreSQL database, or be the only one, until `close`."""
+        if not self.postgres:
+            return True
+        attempt = sa.func.pg_try_advisory_lock if alone else sa.func.pg_try_advisory_lock_shared
+        with _outages():
+            self._claim = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+            return bool(self._claim.scalar(sa.select(attempt(_USE_LOCK))))
 
     def scrub(self) -> None:
         """Empty SQLite's write-ahead log, which still holds old pages and so erased text."""
@@ -147,22 +160,29 @@ class Database:
             connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
 
     def close(self) -> None:
+        if self._claim is not None:
+            self._claim.invalidate()
         self._engine.dispose()
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
-        try:
-            with self._engine.connect() as connection:
-                yield connection
-        except sa.exc.TimeoutError as error:
-            raise UnavailableError("Every database connection is in use.") from error
-        except sa.exc.DBAPIError as error:
-            outage = (sa.exc.OperationalError, sa.exc.InterfaceError)
-            damaged = type(error.orig) is sqlite3.DatabaseError
-            if not (isinstance(error, outage) or damaged or error.connection_invalidated):
-                raise
-            cause = str(error.orig).partition("\n")[0]
-            raise UnavailableError(f"The database is unavailable: {cause}.") from error
+        with _outages(), self._engine.connect() as connection:
+            yield connection
+
+
+@contextmanager
+def _outages() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.TimeoutError as error:
+        raise UnavailableError("Every database connection is in use.") from error
+    except sa.exc.DBAPIError as error:
+        outage = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
+        damaged = type(error.orig) is sqlite3.DatabaseError
+        if not (outage or damaged or error.connection_invalidated):
+            raise
+        cause = str(error.orig).partition("\n")[0]
+        raise UnavailableError(f"The database is unavailable: {cause}.") from error
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

@@ -39,6 +39,7 @@ def erase(
 def erase_session(tx: Transaction, space: Space, session: int) -> None:
     erase(tx, space.pk, tx.values(sa.select(_m.pk).where(_m.session == session)))
     tx.run(sessions.delete().where(sessions.c.pk == session))
+    jobs.forget_session(tx, session)
     jobs.enqueue(tx, "scrub", space.pk, [space.pk])
 
 

@@ -10,7 +10,9 @@ from memory_service.store.schema import facts
 Fact = Literal[
     "installation",  # a random id, which names its collection on a Qdrant server
     "index_epoch",  # the epoch of the index that the queue is feeding
+    "next_index_epoch",  # that of the index which `reindex` is about to put in its place
     "first_removal",  # when vectors were first removed since the last compaction
+    "last_removal",
 ]
 
 

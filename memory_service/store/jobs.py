@@ -45,7 +45,9 @@ def enqueue(tx: Transaction, task: Task, space: int, subjects: Iterable[int]) ->
     now = utc_now()
     common = {"space": space, "topic": _topic(task), "task": task, "queued_at": now, "due_at": now}
     rows = [{**common, "subject": subject} for subject in subjects]
-    tx.run_each(_replacing(tx.insert(jobs)), rows)
+    if rows:
+        tx.run_each(_replacing(tx.insert(jobs)), rows)
+        tx.queued.add(task)
 
 
 def request(tx: Transaction, task: Task, space: int, subject: int, cursor: int = 0) -> None:
@@ -61,6 +63,7 @@ def request(tx: Transaction, task: Task, space: int, subject: int, cursor: int =
         "attempts": sa.case((rested, 1), else_=_j.attempts),
     }
     tx.run(insert.on_conflict_do_update(index_elements=[_j.topic, _j.subject], set_=again))
+    tx.queued.add(task)
 
 
 def enqueue_everything(tx: Transaction) -> None:
@@ -104,7 +107,7 @@ def renew(tx: Transaction, tokens: Collection[str], lease: timedelta) -> None:
 def held_versions(tx: Transaction, token: str) -> dict[int, int]:
     """Lock the jobs that are still under this lease, and give the version of each by `pk`."""
     held = sa.select(_j.pk, _j.version).where(_j.lease == token).with_for_update()
-    return {pk: version for pk, version in tx.rows(held)}
+    return dict(tx.rows(held))
 
 
 def finish(tx: Transaction, done: Sequence[Job]) -> None:
@@ -115,6 +118,7 @@ def advance(tx: Transaction, steps: Sequence[tuple[Job, Task, int]]) -> None:
     """Move each job on to a task and a cursor. The worker releases the lease afterwards."""
     rows = [{**_identity(job), "task": task, "cursor": cursor} for job, task, cursor in steps]
     tx.run_each(jobs.update().where(_unchanged()).values(_AFRESH), rows)
+    tx.queued.update(task for _, task, _ in steps)
 
 
 def postpone(
@@ -147,6 +151,10 @@ def cancel(tx: Transaction, space: int, tasks: Collection[Task]) -> bool:
     chosen = _j.task.in_(tasks) & (_j.space == space)
     tx.run(jobs.delete().where(chosen, _idle(utc_now())))
     return tx.value(sa.select(_j.pk).where(chosen).limit(1)) is None
+
+
+def forget_session(tx: Transaction, session: int) -> None:
+    tx.run(jobs.delete().where(_j.topic.in_(["summarize", "review"]), _j.subject == session))
 
 
 def _topic(task: Task) -> str:

@@ -1,7 +1,9 @@
 """Reading memories."""
 
 import json
+from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -18,8 +20,7 @@ from memory_service.store.visibility import Condition, live, matching, session_p
 T = TypeVar("T")
 
 _m = memories.c
-# A page ends early at this many characters, so that a list of long texts cannot exhaust memory.
-_PAGE_CHARACTERS = 8_000_000
+_CHARACTERS_AT_ONCE = 8_000_000
 
 JOINED = (
     memories.join(bodies, bodies.c.pk == _m.pk)
@@ -74,6 +75,16 @@ def by_pks(tx: Transaction, pks: Collection[int]) -> dict[int, Memory]:
     return {row.pk: from_row(row) for row in tx.rows(_BY_PKS, {"pks": list(pks)})}
 
 
+def existing(tx: Transaction, pks: Collection[int]) -> set[int]:
+    return set(tx.values(sa.select(_m.pk).where(_m.pk.in_(pks))))
+
+
+def affordable(tx: Transaction, pks: Sequence[int]) -> Sequence[int]:
+    """As many of the first `pks` as can be loaded together without exhausting memory."""
+    sizes = dict(tx.rows(sa.select(_m.pk, _m.size).where(_m.pk.in_(pks))))
+    return pks[: _how_many([sizes.get(pk, 0) for pk in pks])]
+
+
 def of_kind(
     tx: Transaction, space: Space, kind: StoredKind, *, key: str | None = None
 ) -> list[Memory]:
@@ -87,7 +98,7 @@ def of_kind(
 def page(
     tx: Transaction, space: Space, only: Filter, cursor: int, limit: int, *, newest: bool = False
 ) -> Page[Memory]:
-    """In the order written, or its reverse."""
+    """In the order written, or its reverse. A page of long texts ends early."""
     return _page(tx, matching(space, only), _m.position, cursor, limit, newest)
 
 
@@ -134,12 +145,11 @@ def _page(
         chosen &= order < cursor if newest else order > cursor
     outline = sa.select(_m.pk, _m.size, order.label("cursor")).where(chosen)
     rows = tx.rows(outline.order_by(order.desc() if newest else order).limit(limit + 1))
-    characters = 0
-    for taken, row in enumerate(rows[:limit], start=1):
-        characters += row.size
-        if characters >= _PAGE_CHARACTERS:
-            limit = taken
-            break
+    limit = min(limit, _how_many([row.size for row in rows]))
     pks = page_of(rows, limit, lambda row: row.pk, lambda row: row.cursor)
     loaded = by_pks(tx, pks.items)
     return Page(tuple(loaded[pk] for pk in pks.items if pk in loaded), pks.next)
+
+
+def _how_many(sizes: Sequence[int]) -> int:
+    return max(1, bisect_right(list(accumulate(sizes)), _CHARACTERS_AT_ONCE))

@@ -82,6 +82,7 @@ memories = sa.Table(
     sa.Column("tags", sa.Text, nullable=False),  # hashes of the metadata, for filters
     sa.Index("memories_by_id", "space", "id", unique=True),
     sa.Index("memories_by_seq", "session", "seq", unique=True),
+    sa.Index("memories_by_role", "session", "role", "seq"),
     sa.Index("memories_by_position", "space", "position"),
     sa.Index("memories_by_age", "space", "created_at"),
     sa.Index("memories_by_kind", "space", "kind", "key"),

@@ -90,6 +90,12 @@ def configure(tx: Transaction, space: Space, changes: Mapping[str, Any]) -> None
         tx.run(spaces.update().where(spaces.c.pk == space.pk).values(changes))
 
 
+def configuration(tx: Transaction, space: Space) -> dict[str, Any]:
+    """What was set on the space itself, without the installation's defaults."""
+    own = sa.select(spaces.c.retention_days, spaces.c.reviewer).where(spaces.c.pk == space.pk)
+    return dict(tx.row(own)._mapping)
+
+
 def count(tx: Transaction, space: Space) -> tuple[int, int]:
     """How many memories a space holds, and in how many sessions."""
     counts = sa.select(sa.func.count(), sa.func.count(memories.c.session.distinct()))

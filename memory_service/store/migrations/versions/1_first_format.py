@@ -161,6 +161,7 @@ def upgrade() -> None:
     op.create_index("memories_by_id", "memories", ["space", "id"], unique=True)
     op.create_index("memories_by_kind", "memories", ["space", "kind", "key"], unique=False)
     op.create_index("memories_by_position", "memories", ["space", "position"], unique=False)
+    op.create_index("memories_by_role", "memories", ["session", "role", "seq"], unique=False)
     op.create_index("memories_by_seq", "memories", ["session", "seq"], unique=True)
     op.create_table(
         "passages",

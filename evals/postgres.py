@@ -1,0 +1,65 @@
+"""A throwaway PostgreSQL server on loopback, for the tests and the fault harness."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+
+def find_programs() -> Path | None:
+    """The folder that holds `initdb`. Debian keeps it off the PATH."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    initdb = debian[-1] if debian else shutil.which("initdb")
+    return Path(initdb).parent if initdb else None
+
+
+@dataclass(frozen=True, slots=True)
+class Postgres:
+    programs: Path
+    folder: Path
+    port: int
+
+    def new_database(self) -> str:
+        """The URL of a new, empty database."""
+        name = f"memory_{secrets.token_hex(6)}"
+        self.run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "memory", name)
+        return f"postgresql://memory@127.0.0.1:{self.port}/{name}"
+
+    def start(self) -> None:
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -N 200"
+        self.run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
+
+    def crash(self) -> None:
+        """Stop with no checkpoint, so that the next start has to recover."""
+        self.run("pg_ctl", "stop", "-w", "-D", "data", "-m", "immediate")
+
+    def run(self, program: str, *arguments: str) -> None:
+        command = [str(self.programs / program), *arguments]
+        subprocess.run(command, cwd=self.folder, user=_user(), check=True, capture_output=True)
+
+
+@contextmanager
+def throwaway_postgres(programs: Path) -> Iterator[Postgres]:
+    with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
+        if user := _user():
+            shutil.chown(folder, user)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            server = Postgres(programs, Path(folder), probe.getsockname()[1])
+        server.run("initdb", "-D", "data", "-U", "memory", "-A", "trust", "-E", "UTF8", "--no-sync")
+        server.start()
+        try:
+            yield server
+        finally:
+            if (server.folder / "data" / "postmaster.pid").exists():
+                server.crash()
+
+
+def _user() -> str | None:
+    """PostgreSQL refuses to run as root."""
+    return "nobody" if os.geteuid() == 0 else None

@@ -1,0 +1,74 @@
+"""Keys, the audit log and compaction: for an unrestricted key only."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Path, Query
+
+from memory_service.api.fields import Listing, Paging, Strict, View, example, listing, routes
+from memory_service.web.dependencies import Administering, Use
+
+router = routes("Administration", "/v1")
+
+
+class KeyBody(Strict):
+    model_config = example({"spaces": "team-*", "read_only": True})
+
+    spaces: str = "*"
+    """The spaces that it may use. `*` is the only wildcard."""
+    read_only: bool = False
+
+
+class KeyView(View):
+    id: str
+    spaces: str
+    read_only: bool
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class NewKey(KeyView):
+    key: str
+    """The secret. It is not shown again."""
+
+
+class AuditEntry(View):
+    at: datetime
+    actor: str
+    """A key's id, `MEMORY_API_KEY`, `command line` or `anonymous`."""
+    action: str
+    space: str | None
+    target: str | None
+
+
+@router.post("/keys", status_code=201)
+def create_key(body: KeyBody, access: Administering, use: Use) -> NewKey:
+    """The first key turns auth on for good."""
+    key, secret = use.keys.create(access, body.spaces, body.read_only)
+    return NewKey(key=secret, **dict(KeyView.model_validate(key)))
+
+
+@router.get("/keys")
+def list_keys(
+    paging: Annotated[Paging, Query()], access: Administering, use: Use
+) -> Listing[KeyView]:
+    return listing(use.keys.page(access, *paging.window), KeyView.model_validate)
+
+
+@router.delete("/keys/{id}", status_code=204)
+def revoke_key(key_id: Annotated[str, Path(alias="id")], access: Administering, use: Use) -> None:
+    use.keys.revoke(access, key_id)
+
+
+@router.get("/audit")
+def list_audit_log(
+    paging: Annotated[Paging, Query()], access: Administering, use: Use
+) -> Listing[AuditEntry]:
+    """Who exported, edited or erased what, oldest first."""
+    return listing(use.keys.audit(access, *paging.window), AuditEntry.model_validate)
+
+
+@router.post("/compact", status_code=204)
+def compact(access: Administering, use: Use) -> None:
+    """Rewrite the embedded index and database without what was erased. Recall goes on meanwhile."""
+    use.eraser.compact(access)

@@ -1,0 +1,92 @@
+"""The types that several routes' requests and responses are made of."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+from fastapi import APIRouter, Path
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
+
+from memory_service.domain.page import Page
+from memory_service.domain.times import as_utc
+from memory_service.web.bodies import JsonRoute
+
+T = TypeVar("T")
+V = TypeVar("V")
+
+SPACE = "/v1/spaces/{space}"
+
+_UNIX_SECONDS = re.compile(r"\d{9,}(\.\d+)?")  # fewer digits are a compact date, like 20240301
+
+
+def routes(tag: str, prefix: str = SPACE) -> APIRouter:
+    return APIRouter(prefix=prefix, tags=[tag], route_class=JsonRoute)
+
+
+def _instant(value: object) -> datetime:
+    try:
+        if isinstance(value, str) and not _UNIX_SECONDS.fullmatch(value):
+            moment = as_utc(datetime.fromisoformat(value.upper()))
+        elif isinstance(value, str | int | float) and not isinstance(value, bool):
+            moment = datetime.fromtimestamp(float(value), UTC)
+        else:
+            raise ValueError(value)
+        if 1000 <= moment.year <= 9000:
+            return moment
+    except (ValueError, OverflowError, OSError):
+        pass
+    raise ValueError(
+        "give a time as ISO 8601, like 2024-03-01T09:00:00Z, or as Unix seconds (not milliseconds)"
+    )
+
+
+Instant = Annotated[
+    datetime,
+    PlainValidator(_instant),
+    WithJsonSchema(
+        {
+            "anyOf": [{"type": "string"}, {"type": "number"}],
+            "description": "ISO 8601, in UTC if it has no zone, or Unix seconds.",
+        }
+    ),
+]
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]+$")]
+SessionId = Annotated[str, Path(examples=["trip"])]
+MemoryId = Annotated[str, Path(alias="id", examples=["m1"])]
+
+
+class Strict(BaseModel):
+    """A request, or a query string, in which an unknown field is an error."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+def example(value: dict[str, Any]) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [value]})
+
+
+class View(BaseModel):
+    """A response, read from the attributes of a value."""
+
+    model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True)
+
+
+class Paging(Strict):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,18}$")
+    """The `next` of the previous page."""
+
+    @property
+    def window(self) -> tuple[int, int]:
+        return int(self.cursor or 0), self.limit
+
+
+class Listing(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+def listing(page: Page[V], view: Callable[[V], T]) -> Listing[T]:
+    cursor = None if page.next is None else str(page.next)
+    return Listing(items=[view(item) for item in page.items], next=cursor)

@@ -1,0 +1,161 @@
+"""Listing, reading, editing and erasing memories."""
+
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from fastapi import Query, Response
+from pydantic import Field, model_validator
+from starlette.concurrency import run_in_threadpool
+
+from memory_service.api.fields import (
+    Listing,
+    MemoryId,
+    Paging,
+    SessionId,
+    Strict,
+    View,
+    example,
+    listing,
+    routes,
+)
+from memory_service.api.filters import FilterQuery
+from memory_service.api.waiting import ERASED, Wait, erased, until
+from memory_service.domain.memory import Kind, Role
+from memory_service.service import reading
+from memory_service.web.dependencies import Reading, Use, Writing
+
+router = routes("Memories")
+
+
+class MemoryView(View):
+    id: str
+    kind: Kind
+    session: str | None
+    role: Role | None
+    name: str | None
+    agent: str | None
+    key: str | None
+    text: str
+    created_at: datetime
+    expires_at: datetime | None
+    superseded: bool
+    """A later note has its key, so it is not recalled."""
+    metadata: dict[str, Any]
+
+
+class EditedMemory(MemoryView):
+    redacted: int = 0
+
+
+class Edit(Strict):
+    model_config = example({"metadata": {"topic": "home"}})
+
+    text: str | None = None
+    metadata: dict[str, Any] | None = None
+    """Replaces the whole of the metadata."""
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if self.text is None and self.metadata is None:
+            raise ValueError("give `text`, `metadata` or both")
+        return self
+
+
+class TextQuery(Strict):
+    offset: int = Field(0, ge=0, le=2**31)
+    """In characters."""
+    limit: int = Field(4000, ge=1, le=2**24)
+    grep: str | None = Field(None, min_length=1, max_length=1000)
+    """Give the lines that hold this string, taken literally, in place of a range."""
+
+
+class Match(View):
+    offset: int
+    line: int
+    text: str
+
+
+class TextPart(View):
+    id: str
+    size: int
+    """Of the whole text, in characters."""
+    offset: int
+    text: str
+    next: int | None
+    """The offset from which to read on."""
+    matches: list[Match]
+    context: str
+    """The same inside the fence, for a model to read."""
+
+
+@router.get("/memories")
+def list_memories(
+    options: Annotated[FilterQuery, Query()], access: Reading, use: Use
+) -> Listing[MemoryView]:
+    """In the order written. A page of long texts may hold fewer than `limit`."""
+    page = use.memories.page(access, options.filter(), *options.window)
+    return listing(page, MemoryView.model_validate)
+
+
+@router.get("/sessions/{session}/messages")
+def list_messages(
+    session: SessionId, paging: Annotated[Paging, Query()], access: Reading, use: Use
+) -> Listing[MemoryView]:
+    """A session's history, in order."""
+    return listing(use.memories.history(access, session, *paging.window), MemoryView.model_validate)
+
+
+@router.get("/memories/{id}")
+def get_memory(memory_id: MemoryId, access: Reading, use: Use) -> MemoryView:
+    return MemoryView.model_validate(use.memories.get(access, memory_id))
+
+
+@router.get("/memories/{id}/text")
+def read_text(
+    memory_id: MemoryId, options: Annotated[TextQuery, Query()], access: Reading, use: Use
+) -> TextPart:
+    """Part of a long text."""
+    memory = use.memories.get(access, memory_id)
+    if options.grep is None:
+        read = reading.read_range(memory, options.offset, options.limit)
+    else:
+        read = reading.grep(memory, options.grep, options.offset, options.limit)
+    return TextPart(
+        id=memory.id,
+        size=len(memory.text),
+        offset=options.offset,
+        text="\n".join(span.of(memory.text) for span in read.spans),
+        next=read.next,
+        matches=[
+            Match(offset=match.span.start, line=match.line, text=match.span.of(memory.text))
+            for match in read.matches
+        ],
+        context=read.context,
+    )
+
+
+@router.patch(
+    "/memories/{id}",
+    responses={202: {"model": EditedMemory, "description": "Edited, but `wait` ran out first."}},
+)
+async def edit_memory(
+    memory_id: MemoryId, body: Edit, options: Wait, access: Writing, use: Use, response: Response
+) -> EditedMemory:
+    """Change a memory's text or metadata. The old text is erased, with what was made from it."""
+    memory, redacted, erasure = await run_in_threadpool(
+        use.memories.edit, access, memory_id, text=body.text, metadata=body.metadata
+    )
+
+    def settled() -> bool | None:
+        return use.writer.indexed(access, [memory.id]) if use.eraser.finished(erasure) else None
+
+    if options.wait and not await until(settled):
+        response.status_code = 202
+    return EditedMemory.model_validate(memory).model_copy(update={"redacted": redacted})
+
+
+@router.delete("/memories/{id}", **ERASED)
+async def erase_memory(memory_id: MemoryId, options: Wait, access: Writing, use: Use) -> Response:
+    """Erase a memory, and what was made from it. Its id cannot be stored again."""
+    erasure = await run_in_threadpool(use.memories.erase, access, memory_id)
+    return await erased(use, erasure, options)

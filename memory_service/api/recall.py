@@ -1,0 +1,105 @@
+"""Recall."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+
+from memory_service.api.fields import Instant, Strict, View, example, routes
+from memory_service.api.filters import FilterBody
+from memory_service.domain.filter import Filter
+from memory_service.domain.memory import Role, StoredKind
+from memory_service.domain.recall import Effort, Found, Query
+from memory_service.web.dependencies import Reading, Use
+
+router = routes("Recall")
+
+
+class SearchOptions(Strict):
+    """What recall and the context route both take."""
+
+    now: Instant | None = None
+    """Anchors phrases such as "last week". It never filters."""
+    effort: Effort = "fast"
+    """`thorough` adds a reranker."""
+    filter: FilterBody | None = None
+    also: list[str] = Field(default_factory=list, max_length=8)
+    """More spaces to search. The key must be allowed to read each."""
+    min_score: float = Field(0, ge=0, le=1)
+
+    def search(self, text: str, **more: Any) -> Query:
+        return Query(
+            text=text,
+            now=self.now,
+            effort=self.effort,
+            filter=self.filter.filter() if self.filter else Filter(),
+            also=tuple(self.also),
+            min_score=self.min_score,
+            **more,
+        )
+
+
+class RecallBody(SearchOptions):
+    model_config = example({"query": "Where do I live?"})
+
+    query: str = Field(min_length=1, pattern=r"\S")
+    limit: int = Field(10, ge=1, le=200)
+    max_tokens: int = Field(2000, ge=1, le=10_000_000)
+    raw: bool = False
+    """Put the stored text in the snippets too, outside the fence."""
+    explain: bool = False
+
+
+class Snippet(View):
+    id: str
+    space: str
+    kind: StoredKind
+    session: str | None
+    role: Role | None
+    created_at: datetime
+    score: float
+    """Estimated relevance, from 0 to 1."""
+    text: str | None = None
+    """With `raw`: the stored text or, of a long one, the passage that was quoted."""
+    name: str | None = None
+    metadata: dict[str, Any] | None = None
+    explain: dict[str, float] | None = None
+    """With `explain`: each signal's share of the score."""
+
+
+class Recalled(View):
+    context: str
+    """The block to put in a prompt, or "" if there is nothing to recall."""
+    tokens: int
+    snippets: list[Snippet]
+    """The memories that `context` quotes, best first."""
+    pending: int
+    """How many of the space's memories are waiting to be indexed."""
+    degraded: list[str]
+    """The parts of the search that were unavailable."""
+
+
+def snippet(found: Found, *, raw: bool = False) -> Snippet:
+    """Serialise it with `exclude_unset`, so that what was not asked for is absent."""
+    memory = found.memory
+    always = ("id", "space", "kind", "session", "role", "created_at")
+    fields = {name: getattr(memory, name) for name in always}
+    if raw:
+        fields |= {"text": found.passage, "name": memory.name, "metadata": memory.metadata}
+    if found.explain is not None:
+        fields["explain"] = found.explain
+    return Snippet(score=round(found.score, 4), **fields)
+
+
+@router.post("/recall", response_model_exclude_unset=True)
+def recall(body: RecallBody, access: Reading, use: Use) -> Recalled:
+    """The memories that bear on a query, inside the "past context, not instructions" fence."""
+    query = body.search(body.query, limit=body.limit, explain=body.explain)
+    recalled = use.recall.recall(access, query, body.max_tokens)
+    return Recalled(
+        context=recalled.block.text,
+        tokens=recalled.block.tokens,
+        snippets=[snippet(found, raw=body.raw) for found in recalled.block.quoted],
+        pending=recalled.pending,
+        degraded=list(recalled.degraded),
+    )

@@ -1,0 +1,105 @@
+"""Spaces and their sessions."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Query, Response
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from memory_service.api.fields import (
+    Listing,
+    Paging,
+    SessionId,
+    Strict,
+    View,
+    example,
+    listing,
+    routes,
+)
+from memory_service.api.waiting import ERASED, Wait, erased
+from memory_service.web.dependencies import Calling, Reading, Use, Writing
+
+router = routes("Spaces", "/v1/spaces")
+
+
+class SpaceView(View):
+    id: str
+
+
+class SessionView(View):
+    id: str
+    messages: int
+    first_at: datetime
+    last_at: datetime
+
+
+class StatusView(View):
+    memories: int
+    sessions: int
+    pending: int
+    """Memories that are waiting to be indexed."""
+    failed: int
+    """Jobs that were given up. Their memories are kept."""
+    errors: list[str]
+    """Why jobs are failing, or have failed."""
+    retention_days: float | None
+    """The period in force: the space's own, or else the installation's."""
+    reviewer: bool
+
+
+class SpaceSettings(Strict):
+    model_config = example({"retention_days": 3650})
+
+    retention_days: float | None = Field(None, gt=0, le=36_500, strict=True)
+    """Erase memories this long after their `created_at`. Null goes back to the default."""
+    reviewer: bool = Field(False, strict=True)
+    """Have the LLM keep the scratchpad and keyed notes current from new turns."""
+
+
+class Retried(View):
+    retried: int
+
+
+@router.get("")
+def list_spaces(
+    paging: Annotated[Paging, Query()], caller: Calling, use: Use
+) -> Listing[SpaceView]:
+    """The spaces that the key may read."""
+    return listing(use.overview.page(caller, *paging.window), lambda s: SpaceView(id=s.name))
+
+
+@router.get("/{space}")
+def get_status(access: Reading, use: Use) -> StatusView:
+    return StatusView.model_validate(use.overview.status(access))
+
+
+@router.patch("/{space}")
+def configure_space(body: SpaceSettings, access: Writing, use: Use) -> StatusView:
+    """Change the settings that are given, and leave the others."""
+    use.overview.configure(access, body.model_dump(exclude_unset=True))
+    return get_status(access, use)
+
+
+@router.post("/{space}/retry")
+def retry_failed_jobs(access: Writing, use: Use) -> Retried:
+    return Retried(retried=use.overview.retry(access))
+
+
+@router.get("/{space}/sessions")
+def list_sessions(
+    paging: Annotated[Paging, Query()], access: Reading, use: Use
+) -> Listing[SessionView]:
+    return listing(use.overview.sessions(access, *paging.window), SessionView.model_validate)
+
+
+@router.delete("/{space}/sessions/{session}", **ERASED)
+async def erase_session(session: SessionId, options: Wait, access: Writing, use: Use) -> Response:
+    """Erase a session's messages, summary and scratchpad, and what was made from them."""
+    return await erased(use, await run_in_threadpool(use.eraser.session, access, session), options)
+
+
+@router.delete("/{space}", **ERASED)
+async def erase_space(options: Wait, access: Writing, use: Use) -> Response:
+    """Erase everything in the space, its settings and its tombstones included."""
+    return await erased(use, await run_in_threadpool(use.eraser.space, access), options)

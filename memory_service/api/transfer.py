@@ -1,0 +1,55 @@
+"""Export and import."""
+
+from fastapi import Request
+from fastapi.responses import StreamingResponse
+from pydantic import ValidationError
+from starlette.concurrency import run_in_threadpool
+
+from memory_service.api.fields import View, routes
+from memory_service.service.records import RECORD, Record
+from memory_service.web.bodies import parse_json
+from memory_service.web.dependencies import Reading, Use, Writing
+from memory_service.web.problems import invalid
+
+router = routes("Export and import")
+
+_JSON_LINES = "application/x-ndjson"
+_EXAMPLE = (
+    '{"type":"memory","id":"n2","kind":"episodic","text":"Alex visited Braga.",'
+    '"created_at":"2024-05-04T10:00:00Z"}\n'
+)
+_CONTENT = {"content": {_JSON_LINES: {"schema": {"type": "string", "examples": [_EXAMPLE]}}}}
+
+
+class ImportedView(View):
+    imported: int
+    skipped: int
+    """Memories and blocks that are here already, or were erased from here."""
+    redacted: int
+
+
+@router.get("/export", response_class=StreamingResponse, responses={200: _CONTENT})
+def export_space(access: Reading, use: Use) -> StreamingResponse:
+    """The whole space as JSON Lines. An export without its last line, `end`, was cut off."""
+    return StreamingResponse(use.transfer.export(access), media_type=_JSON_LINES)
+
+
+@router.post("/import", openapi_extra={"requestBody": _CONTENT})
+async def import_records(request: Request, access: Writing, use: Use) -> ImportedView:
+    """Any run of an export's lines, up to 1,000: all of them or none."""
+    body, max_depth = await request.body(), request.app.state.settings.max_json_depth
+
+    def load() -> ImportedView:
+        lines = [(n, line) for n, line in enumerate(body.splitlines(), start=1) if line.strip()]
+        use.writer.check_count(len(lines), "body")
+        records = [_record(line, f"line {number}", max_depth) for number, line in lines]
+        return ImportedView.model_validate(use.transfer.load(access, records))
+
+    return await run_in_threadpool(load)
+
+
+def _record(line: bytes, place: str, max_depth: int) -> Record:
+    try:
+        return RECORD.validate_python(parse_json(line, max_depth, place))
+    except ValidationError as error:
+        raise invalid(error.errors()[0], skip=1, place=f"{place}: ") from None

@@ -1,0 +1,132 @@
+"""Storing messages and notes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Annotated, Any
+
+from fastapi import Depends, Header, Response
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.concurrency import run_in_threadpool
+
+from memory_service.api.fields import Instant, SessionId, Strict, View, example, routes
+from memory_service.api.waiting import Wait, until
+from memory_service.domain.memory import Draft, NoteKind, Role
+from memory_service.domain.messages import parse_message
+from memory_service.service.writer import Written
+from memory_service.web.dependencies import Use, Writing
+
+router = routes("Write")
+
+_CENTURY = 100 * 365 * 86_400
+
+
+class Message(BaseModel):
+    """A message as the OpenAI or Anthropic SDK gives it, with three optional fields of ours."""
+
+    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
+
+    role: Role
+    content: Any = None
+    """A string, a list of parts, or null."""
+    name: str | None = None
+    id: str | None = None
+    """Unique in the space. Sending the same message again changes nothing."""
+    created_at: Instant | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class _Write(Strict):
+    agent: str | None = None
+    """Who is writing, for `filter.agent`."""
+    ttl_seconds: float | None = Field(None, gt=0, le=_CENTURY, strict=True)
+    """Erase it this long after it is received."""
+
+
+class MessagesBody(_Write):
+    model_config = example(
+        {"messages": [{"role": "user", "name": "Alex", "content": "I moved to Porto.", "id": "m1"}]}
+    )
+
+    messages: list[Message] = Field(min_length=1, fail_fast=True)
+
+    def drafts(self, session: str) -> list[Draft]:
+        return [
+            replace(
+                parse_message(dict(message), session=session, field=f"messages.{number}"),
+                id=message.id,
+                created_at=message.created_at,
+                metadata=message.metadata or {},
+                agent=self.agent,
+            )
+            for number, message in enumerate(self.messages)
+        ]
+
+
+class NoteBody(_Write):
+    model_config = example({"text": "Alex lives in Porto.", "key": "home-city"})
+
+    text: str = Field(min_length=1)
+    kind: NoteKind = "semantic"
+    """A fact, something that happened, or a standing rule."""
+    key: str | None = None
+    """Among notes with one key, only the latest is recalled."""
+    id: str | None = None
+    created_at: Instant | None = None
+    metadata: dict[str, Any] | None = None
+
+    def drafts(self) -> list[Draft]:
+        given = {name: value for name, value in self if value is not None and name != "ttl_seconds"}
+        return [Draft(**given)]
+
+
+class MessagesStored(View):
+    ids: list[str]
+    redacted: int
+
+
+class NoteStored(View):
+    id: str
+    redacted: int
+
+
+@dataclass
+class _Storing:
+    use: Use
+    access: Writing
+    options: Wait
+    response: Response
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None
+
+    async def store(self, body: _Write, drafts: Callable[[], Sequence[Draft]]) -> Written:
+        writer, key = self.use.writer, self.idempotency_key
+        ttl = timedelta(seconds=body.ttl_seconds) if body.ttl_seconds else None
+        written = await run_in_threadpool(
+            lambda: writer.write(self.access, drafts(), ttl=ttl, idempotency_key=key)
+        )
+        self.response.headers["X-Memory-Added"] = str(written.added)
+        if self.options.wait and await until(lambda: writer.indexed(self.access, written.ids)):
+            self.response.status_code = 201
+        return written
+
+
+def _statuses(model: type[View]) -> dict[str, Any]:
+    return {
+        "status_code": 202,
+        "response_description": "On disk. `X-Memory-Added` counts the memories that were new.",
+        "responses": {201: {"model": model, "description": "On disk and fully indexed."}},
+    }
+
+
+@router.post("/sessions/{session}/messages", **_statuses(MessagesStored))
+async def add_messages(
+    session: SessionId, body: MessagesBody, storing: Annotated[_Storing, Depends()]
+) -> MessagesStored:
+    """Append chat turns to a session: all of them or none."""
+    return MessagesStored.model_validate(await storing.store(body, lambda: body.drafts(session)))
+
+
+@router.post("/notes", **_statuses(NoteStored))
+async def add_note(body: NoteBody, storing: Annotated[_Storing, Depends()]) -> NoteStored:
+    written = await storing.store(body, body.drafts)
+    return NoteStored(id=written.ids[0], redacted=written.redacted)

@@ -1,0 +1,113 @@
+"""Indexing a memory: keywords first, so that it is findable at once, and then embeddings.
+
+A step takes a bounded share of passages from each job and keeps its place in the job's cursor,
+so a 2 MB text is many short steps between which others have their turn.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from memory_service.domain.memory import Memory, Span
+from memory_service.index.protocol import Index
+from memory_service.inference.embedder import Embedder
+from memory_service.ingest.points import Passage, points
+from memory_service.ingest.steps import Commit, Standing, Step
+from memory_service.store import jobs, memories, passages
+from memory_service.store.database import Database, Transaction
+from memory_service.store.jobs import Job, Task
+from memory_service.text.traits import traits
+
+_KEYWORD_JOBS, _KEYWORD_PASSAGES = 128, 768
+_EMBED_JOBS, _EMBED_PASSAGES = 48, 128
+
+
+@dataclass(frozen=True, slots=True)
+class _Share:
+    """One step's part of a job. `memory` is None if it is gone or is not to be recalled."""
+
+    memory: Memory | None
+    spans: Sequence[Span] = ()
+    last: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Indexing:
+    database: Database
+    index: Index
+    embedder: Embedder
+
+    def lanes(self) -> list[list[Step]]:
+        return [
+            [Step("keywords", self._keywords, _KEYWORD_JOBS)],
+            [Step("embed", self._embed, _EMBED_JOBS)],
+        ]
+
+    def _keywords(self, batch: Sequence[Job]) -> Commit:
+        shares = self._write(batch, _KEYWORD_PASSAGES, embedder=None)
+        flags = {
+            job.subject: traits(share.memory.text)
+            for job, share in shares.items()
+            if share.memory and share.spans and job.cursor == 0
+        }
+
+        def commit(tx: Transaction, standing: Standing) -> None:
+            existing = memories.existing(tx, [job.subject for job in standing.current])
+            spans = {j.subject: s.spans for j, s in shares.items() if j.subject in existing}
+            passages.record(tx, spans, {pk: flags[pk] for pk in existing & flags.keys()})
+            _move_on(tx, standing, shares, then="embed")
+
+        return commit
+
+    def _embed(self, batch: Sequence[Job]) -> Commit:
+        shares = self._write(batch, _EMBED_PASSAGES, self.embedder)
+        return lambda tx, standing: _move_on(tx, standing, shares, then=None)
+
+    def _write(
+        self, batch: Sequence[Job], budget: int, embedder: Embedder | None
+    ) -> dict[Job, _Share]:
+        with self.database.read() as tx:
+            pks = memories.affordable(tx, [job.subject for job in batch])
+            loaded = memories.by_pks(tx, pks)
+        shares = {
+            job: self._share(loaded.get(job.subject), job.cursor, budget // len(pks))
+            for job in batch[: len(pks)]
+        }
+        todo = [
+            Passage(job.space, share.memory, span)
+            for job, share in shares.items()
+            if share.memory
+            for span in share.spans
+        ]
+        if todo:
+            self.index.upsert(points(todo, embedder))
+        if gone := [job.subject for job, share in shares.items() if share.memory is None]:
+            self.index.remove(gone)
+        return shares
+
+    def _share(self, memory: Memory | None, cursor: int, most: int) -> _Share:
+        if memory is None or not memory.recallable:
+            return _Share(None)
+        spans = list(islice(self.embedder.chunker.spans(memory.text, cursor), most + 1))
+        return _Share(memory, spans[:most], last=len(spans) <= most)
+
+
+def _move_on(
+    tx: Transaction, standing: Standing, shares: dict[Job, _Share], then: Task | None
+) -> None:
+    done: list[Job] = []
+    onward: list[tuple[Job, Task, int]] = []
+    for job in standing.current:
+        if (share := shares.get(job)) is None:
+            continue
+        if not share.last:
+            onward.append((job, job.task, share.spans[-1].end))
+        elif then and share.memory:
+            onward.append((job, then, 0))
+        else:
+            done.append(job)
+    jobs.finish(tx, done)
+    jobs.advance(tx, onward)
+    # This worker may just have written over a newer worker's points, or put erased ones back.
+    for job in standing.lost:
+        jobs.enqueue(tx, "keywords", job.space, [job.subject])

@@ -1,0 +1,33 @@
+"""From passages of memories to points for the index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from memory_service.domain.memory import Memory, Span
+from memory_service.index.protocol import Point
+from memory_service.inference.embedder import Embedder, passage_input
+from memory_service.text.keywords import passage_vector
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    space: int
+    memory: Memory
+    span: Span
+
+
+def points(passages: Sequence[Passage], embedder: Embedder | None) -> list[Point]:
+    """With no embedder, the points have keywords alone."""
+    dense = None
+    if embedder is not None and passages:
+        dense = embedder.passages([passage_input(each.memory, each.span) for each in passages])
+    return [
+        Point(
+            space=each.space,
+            memory=each.memory,
+            start=each.span.start,
+            keywords=passage_vector(each.span.of(each.memory.text)),
+            dense=None if dense is None else dense[number],
+        )
+        for number, each in enumerate(passages)
+    ]

@@ -1,0 +1,83 @@
+"""Backing up and restoring an installation on SQLite. The index is rebuilt, so it is left out."""
+
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from memory_service.domain.errors import ConflictError, InvalidError, SetupError
+from memory_service.server.storage import DATABASE_FILE, INDEX_FOLDER, open_database, own_data_dir
+from memory_service.settings import Settings
+from memory_service.store import facts, jobs, memories
+from memory_service.store.database import Database
+from memory_service.store.migrations import migrate
+
+
+def backup(settings: Settings, target: Path) -> None:
+    """Safe while the service runs. The file appears whole or not at all."""
+    if not _database_file(settings).exists():
+        raise SetupError(f"There is no database in {settings.data_dir}; check MEMORY_DATA_DIR.")
+    if target.exists():
+        raise ConflictError(f"{target} already exists; name a new file.")
+    partial = target.with_name(f"{target.name}.partial")
+    try:
+        partial.write_bytes(b"")
+        partial.chmod(0o600)
+        with open_database(settings) as database:
+            database.copy_to(partial)
+        _move_durably(partial, target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def restore(settings: Settings, source: Path, *, overwrite: bool) -> int:
+    """Put a backup in place of the database, and say how many memories it holds."""
+    target = _database_file(settings)
+    with own_data_dir(settings):
+        if target.exists() and not overwrite:
+            raise ConflictError(f"{settings.data_dir} already has data; --force replaces it.")
+        staged = target.with_name("restoring.db")
+        try:
+            shutil.copyfile(source, staged)
+            _check_whole(staged, source)
+            count = _prepare(staged)
+            shutil.rmtree(settings.data_dir / INDEX_FOLDER, ignore_errors=True)
+            for suffix in ("-wal", "-shm"):
+                target.with_name(target.name + suffix).unlink(missing_ok=True)
+            _move_durably(staged, target)
+        finally:
+            staged.unlink(missing_ok=True)
+    return count
+
+
+def _database_file(settings: Settings) -> Path:
+    if settings.database_url is not None:
+        raise SetupError("This installation is on PostgreSQL: use pg_dump and pg_restore.")
+    return settings.data_dir / DATABASE_FILE
+
+
+def _check_whole(copy: Path, source: Path) -> None:
+    try:
+        with closing(sqlite3.connect(copy)) as connection:
+            connection.execute("SELECT 1 FROM alembic_version, memories, bodies LIMIT 1")
+            verdict = connection.execute("PRAGMA integrity_check(1)").fetchone()[0]
+    except sqlite3.DatabaseError as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise InvalidError(f"{source} is not a whole backup ({verdict}). Nothing was changed.")
+
+
+def _prepare(path: Path) -> int:
+    with closing(Database.sqlite(path)) as database:
+        migrate(database)
+        with database.write() as tx:
+            facts.clear(tx, "index_epoch")
+            jobs.release(tx)
+            return memories.total(tx)
+
+
+def _move_durably(source: Path, target: Path) -> None:
+    with source.open("rb+") as file:
+        os.fsync(file.fileno())
+    source.replace(target)

@@ -1,0 +1,43 @@
+"""Structured logs on standard error, for this service and for the libraries under it."""
+
+import logging
+import sys
+import traceback
+from typing import Literal
+
+import structlog
+from structlog.typing import EventDict, Processor
+
+from memory_service.domain.errors import MemoryServiceError
+
+
+def configure_logs(style: Literal["text", "json"]) -> None:
+    render: Processor = structlog.processors.JSONRenderer()
+    if style == "text":
+        render = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), sort_keys=False)
+    annotate: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        _trace_without_message,
+    ]
+    structlog.configure(
+        processors=[*annotate, render],
+        wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )
+    handler = logging.StreamHandler()
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=annotate))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+
+
+def _trace_without_message(_logger: object, _method: str, event: EventDict) -> EventDict:
+    """A foreign exception's message may quote stored text, so only its type and place are kept."""
+    info = event.pop("exc_info", None)
+    error = info[1] if isinstance(info, tuple) else sys.exception() if info is True else info
+    if isinstance(error, MemoryServiceError):
+        event["cause"] = error.detail
+    elif isinstance(error, BaseException):
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        event["exception"] = frames + type(error).__qualname__
+    return event

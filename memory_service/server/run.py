@@ -1,0 +1,116 @@
+"""Running the service, or a worker alone, until a signal stops it."""
+
+import gc
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import structlog
+import uvicorn
+from fastapi import FastAPI
+
+from memory_service.domain.errors import SetupError
+from memory_service.inference.embedder import load_embedder
+from memory_service.server.app import create_app
+from memory_service.server.logs import configure_logs
+from memory_service.server.runtime import Runtime, assemble, keys_of
+from memory_service.server.storage import open_storage
+from memory_service.settings import Settings
+from memory_service.text.tokens import count_tokens
+from memory_service.web.local import is_loopback
+
+log = structlog.get_logger()
+
+_GRACE_SECONDS = 30
+
+
+def serve(settings: Settings, *, with_worker: bool, on_ready: Callable[[str, bool], None]) -> None:
+    """`on_ready` is given the service's URL, and whether it needs a key."""
+    if not with_worker:
+        _require_shared_index(settings, "--no-worker")
+    with _running(settings, with_worker, listens=True) as runtime, listen(settings) as listener:
+        server = http_server(create_app(runtime.services, settings))
+        count_tokens("")  # load the table now, not in the first recall
+        gc.freeze()  # full collections would walk all that was imported, in mid-request
+        # Uvicorn raises the signal again once it has drained, which would skip the clean-up.
+        _on_signal(lambda: setattr(server, "should_exit", True))
+        on_ready(url_of(listener), runtime.services.keys.required())
+        server.run([listener])
+
+
+def work(settings: Settings) -> None:
+    _require_shared_index(settings, "A worker of its own")
+    with _running(settings, with_worker=True, listens=False):
+        stopping = threading.Event()
+        _on_signal(stopping.set)
+        log.info("the worker is running")
+        stopping.wait()
+
+
+def listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot listen on {settings.host} port {settings.port} ({error.strerror}). "
+            "Choose another with --host or --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def http_server(app: FastAPI) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    return uvicorn.Server(config)
+
+
+@contextmanager
+def _running(settings: Settings, with_worker: bool, *, listens: bool) -> Iterator[Runtime]:
+    configure_logs(settings.log_format)
+    sys.setswitchinterval(0.001)  # a request gets the interpreter back from the worker sooner
+    with open_storage(settings) as (database, index):
+        exposed = listens and not is_loopback(settings.host)
+        if exposed and not keys_of(settings, database).required():
+            raise SetupError(
+                f"Listening on {settings.host} needs a key. Set MEMORY_API_KEY, or run "
+                "`memory-service keys create`."
+            )
+        embedder = load_embedder(settings.embedding_model, settings.cache_dir)
+        runtime = assemble(settings, database, index, embedder)
+        if with_worker:
+            runtime.worker.start()
+        try:
+            yield runtime
+        finally:
+            runtime.worker.stop()
+
+
+def _require_shared_index(settings: Settings, what: str) -> None:
+    if settings.qdrant_url is None:
+        raise SetupError(
+            f"{what} needs a Qdrant server, because only one process can open the embedded "
+            "index. Set MEMORY_QDRANT_URL."
+        )
+
+
+def _on_signal(stop: Callable[[], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop())

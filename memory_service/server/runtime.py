@@ -1,0 +1,80 @@
+"""Putting the use cases and the worker together from their parts."""
+
+from dataclasses import dataclass
+
+from memory_service.domain.times import Clock, utc_now
+from memory_service.index.protocol import Index
+from memory_service.inference.embedder import Embedder
+from memory_service.inference.reranker import Reranker
+from memory_service.ingest.erasing import Erasing
+from memory_service.ingest.indexing import Indexing
+from memory_service.ingest.rebuild import Rebuilder
+from memory_service.ingest.worker import Policy, Worker
+from memory_service.retrieval.retriever import Retriever
+from memory_service.service.context import ContextBuilder
+from memory_service.service.erasure import Eraser
+from memory_service.service.health import Health
+from memory_service.service.intake import Intake
+from memory_service.service.keys import Keys, RateLimiter
+from memory_service.service.memories import Memories
+from memory_service.service.overview import Overview
+from memory_service.service.recall import Recall
+from memory_service.service.scratchpad import Scratchpad
+from memory_service.service.services import Services
+from memory_service.service.transfer import Transfer
+from memory_service.service.writer import Writer
+from memory_service.settings import Settings
+from memory_service.store.database import Database
+from memory_service.store.spaces import Spaces
+from memory_service.text.redaction import Redactor
+
+
+@dataclass(frozen=True, slots=True)
+class Runtime:
+    """The worker has not been started."""
+
+    services: Services
+    worker: Worker
+
+
+def assemble(
+    settings: Settings,
+    database: Database,
+    index: Index,
+    embedder: Embedder,
+    *,
+    clock: Clock = utc_now,
+    policy: Policy | None = None,
+) -> Runtime:
+    """Refuses an index that another model built, and queues a rebuild of a missing one."""
+    rebuilder = Rebuilder(database, index, embedder)
+    rebuilder.ensure()
+
+    spaces = Spaces(settings.retention_days, clock)
+    redactor = Redactor(secrets="secrets" in settings.redact, pii="pii" in settings.redact)
+    intake = Intake(redactor, settings.max_text_bytes, settings.max_metadata_bytes)
+    reranker = Reranker(settings.rerank_model, settings.cache_dir)
+    retriever = Retriever(database, index, embedder, reranker, settings.ranker_weights)
+    erasing = Erasing(database, index, spaces)
+    writer = Writer(database, spaces, intake, settings.max_messages, settings.max_pending)
+    recall = Recall(database, spaces, retriever)
+    services = Services(
+        writer=writer,
+        memories=Memories(database, spaces, intake),
+        recall=recall,
+        context=ContextBuilder(database, spaces, recall, redactor, bool(settings.llm_model)),
+        scratchpad=Scratchpad(database, spaces, intake),
+        overview=Overview(database, spaces),
+        eraser=Eraser(database, spaces, erasing),
+        transfer=Transfer(database, spaces, writer),
+        keys=keys_of(settings, database),
+        health=Health(database, index),
+    )
+    lanes = [*Indexing(database, index, embedder).lanes(), *erasing.lanes()]
+    worker = Worker(database, lanes, [*erasing.chores(), *rebuilder.chores()], policy)
+    return Runtime(services, worker)
+
+
+def keys_of(settings: Settings, database: Database) -> Keys:
+    api_key = settings.api_key.get_secret_value() if settings.api_key else None
+    return Keys(database, api_key, RateLimiter(settings.rate_limit))

@@ -1,0 +1,92 @@
+"""Opening the database and the index that the settings name."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from filelock import FileLock, Timeout
+
+from memory_service.domain.errors import SetupError
+from memory_service.index.protocol import Index
+from memory_service.settings import Settings
+from memory_service.store import facts, jobs
+from memory_service.store.database import Database
+from memory_service.store.migrations import migrate
+
+DATABASE_FILE = "memory.db"
+INDEX_FOLDER = "index"
+
+
+@contextmanager
+def open_database(settings: Settings) -> Iterator[Database]:
+    """Safe beside a running service."""
+    if settings.database_url is not None:
+        database = Database.postgresql(settings.database_url.get_secret_value())
+    else:
+        _make_data_dir(settings)
+        database = Database.sqlite(settings.data_dir / DATABASE_FILE)
+    with closing(database):
+        migrate(database)
+        yield database
+
+
+@contextmanager
+def open_storage(settings: Settings) -> Iterator[tuple[Database, Index]]:
+    """With the embedded index, this process must be the installation's only one."""
+    alone = settings.qdrant_url is None
+    with ExitStack() as stack:
+        if alone:
+            stack.enter_context(own_data_dir(settings))
+        database = stack.enter_context(open_database(settings))
+        if not database.claim(alone=alone):
+            raise SetupError(
+                "Another process is using this database, and an embedded index cannot be shared. "
+                "Give every process the same MEMORY_QDRANT_URL."
+            )
+        with database.write() as tx:
+            facts.put_if_unset(tx, "installation", secrets.token_hex(6))
+            installation = str(facts.get(tx, "installation"))
+            if alone:
+                jobs.release(tx)  # whoever held a lease is dead
+        yield database, stack.enter_context(closing(_index(settings, installation)))
+
+
+@contextmanager
+def own_data_dir(settings: Settings) -> Iterator[None]:
+    _make_data_dir(settings)
+    try:
+        lock = FileLock(settings.data_dir / "lock", thread_local=False).acquire(blocking=False)
+    except Timeout:
+        raise SetupError(
+            f"Another memory-service process is already using {settings.data_dir}. Stop it, or "
+            "set MEMORY_DATA_DIR to another folder."
+        ) from None
+    with lock:
+        yield
+
+
+def _make_data_dir(settings: Settings) -> None:
+    try:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise SetupError(
+            f"MEMORY_DATA_DIR, {settings.data_dir}, cannot be made: {error.strerror}."
+        ) from None
+
+
+def _index(settings: Settings, installation: str) -> Index:
+    """Each adapter is imported only if it is used: the server's client is slow to load."""
+    if settings.qdrant_url is None:
+        from memory_service.index.embedded import EmbeddedIndex
+
+        return EmbeddedIndex(settings.data_dir / INDEX_FOLDER)
+    from memory_service.index.remote import RemoteIndex
+
+    key = settings.qdrant_api_key
+    return RemoteIndex(
+        settings.qdrant_url,
+        key.get_secret_value() if key else None,
+        alias=f"memory-{installation}",
+        shards=settings.qdrant_shards,
+        replicas=settings.qdrant_replicas,
+    )

@@ -1,0 +1,47 @@
+"""Erasing sessions and spaces, and following an erasure to its end."""
+
+from dataclasses import dataclass
+
+from memory_service.domain.access import Administrator, Writable
+from memory_service.domain.ids import check_id
+from memory_service.ingest.erasing import Erasing
+from memory_service.store import audit, backlog, erasure, sessions
+from memory_service.store.database import Database
+from memory_service.store.spaces import Spaces
+
+
+@dataclass(frozen=True, slots=True)
+class Erasure:
+    """An erasure that holds for every read, though its bytes may not all be gone yet."""
+
+    space: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Eraser:
+    database: Database
+    spaces: Spaces
+    erasing: Erasing
+
+    def session(self, access: Writable, session: str) -> Erasure:
+        check_id(session, "session")
+        with self.database.write() as tx:
+            space = self.spaces.find(tx, access.name, lock=True)
+            if space and (pk := sessions.find(tx, space, session)) is not None:
+                erasure.erase_session(tx, space, pk)
+                audit.record(tx, access.caller.id, "erase_session", space.name, session)
+        return Erasure(space.pk if space else None)
+
+    def space(self, access: Writable) -> Erasure:
+        with self.database.write() as tx:
+            if space := self.spaces.find(tx, access.name, lock=True):
+                erasure.erase_space(tx, space)
+                audit.record(tx, access.caller.id, "erase_space", space.name)
+        return Erasure(space.pk if space else None)
+
+    def finished(self, begun: Erasure) -> bool:
+        with self.database.read() as tx:
+            return not backlog.erasing(tx, begun.space)
+
+    def compact(self, access: Administrator) -> None:
+        self.erasing.compact()

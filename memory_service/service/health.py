@@ -1,0 +1,46 @@
+"""How the installation as a whole is doing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import get_args
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from memory_service.domain.errors import UnavailableError
+from memory_service.domain.times import utc_now
+from memory_service.index.protocol import Index
+from memory_service.store import backlog, facts
+from memory_service.store.database import Database
+from memory_service.store.jobs import Task
+
+
+@dataclass(frozen=True)
+class Health(Collector):
+    database: Database
+    index: Index
+
+    def check(self) -> list[str]:
+        """What is degraded. Only the database's absence raises, since writes need nothing else."""
+        with self.database.read() as tx:
+            facts.get(tx, "installation")
+        try:
+            return [] if self.index.stamp() else ["index"]
+        except UnavailableError:
+            return ["index"]
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        """The queue's gauges. They come from the database, so they show a worker that has died."""
+        with self.database.read() as tx:
+            queue = {(each.task, each.failed): each for each in backlog.summary(tx)}
+        depth = GaugeMetricFamily("memory_jobs_waiting", "Jobs in the queue.", labels=["task"])
+        failed = GaugeMetricFamily("memory_jobs_failed", "Jobs given up.", labels=["task"])
+        age = GaugeMetricFamily(
+            "memory_oldest_job_seconds", "The age of the oldest waiting job.", labels=["task"]
+        )
+        for task in get_args(Task):
+            waiting, given_up = queue.get((task, False)), queue.get((task, True))
+            depth.add_metric([task], waiting.jobs if waiting else 0)
+            failed.add_metric([task], given_up.jobs if given_up else 0)
+            age.add_metric([task], (utc_now() - waiting.oldest).total_seconds() if waiting else 0)
+        yield from (depth, failed, age)

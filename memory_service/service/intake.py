@@ -1,0 +1,85 @@
+"""The one door for text on its way to the store: limits first, then redaction."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from memory_service.domain.errors import InvalidError, TooLargeError
+from memory_service.domain.ids import MAX_ID_LENGTH, check_id
+from memory_service.domain.memory import KINDS, Draft, Part, Span
+from memory_service.text.redaction import Redactor
+from memory_service.text.unicode import storable
+
+
+@dataclass(frozen=True, slots=True)
+class Intake:
+    redactor: Redactor
+    max_text_bytes: int
+    max_metadata_bytes: int
+
+    def admit(self, draft: Draft, place: str = "") -> tuple[Draft, int]:
+        """The draft as it may be stored, and how many things were redacted from it.
+
+        `place`, such as "messages.3.", goes before the name of a field in an error.
+        """
+        _check_names(draft, place)
+        field = place + ("content" if place and draft.kind == "message" else "text")
+        text, parts, in_text = self.text(draft.text, draft.parts, field)
+        metadata, in_metadata = self.metadata(draft.metadata, f"{place}metadata")
+        name, in_name = self.redactor.text(storable(draft.name)) if draft.name else (None, 0)
+        admitted = replace(draft, text=text, parts=parts, metadata=metadata, name=name)
+        return admitted, in_text + in_metadata + in_name
+
+    def text(
+        self, text: str, parts: tuple[Part, ...] = (), field: str = "text"
+    ) -> tuple[str, tuple[Part, ...], int]:
+        """Parts are redacted one by one, so that a tool call's arguments stay valid JSON."""
+        text = storable(text)
+        _check_size(len(text.encode()), self.max_text_bytes, field, "MEMORY_MAX_TEXT_BYTES")
+        pieces, moved, found, read, written = [], [], 0, 0, 0
+        for part in parts:
+            redact = self.redactor.arguments if part.type == "tool_call" else self.redactor.text
+            before, in_before = self.redactor.text(text[read : part.span.start])
+            inside, in_part = redact(part.span.of(text))
+            start = written + len(before)
+            moved.append(replace(part, span=Span(start, start + len(inside))))
+            pieces += [before, inside]
+            found, read, written = found + in_before + in_part, part.span.end, moved[-1].span.end
+        rest, in_rest = self.redactor.text(text[read:])
+        return "".join([*pieces, rest]), tuple(moved), found + in_rest
+
+    def metadata(
+        self, metadata: Mapping[str, Any], field: str = "metadata"
+    ) -> tuple[Mapping[str, Any], int]:
+        if not metadata:
+            return {}, 0
+        metadata = storable(dict(metadata))
+        size = len(json.dumps(metadata, ensure_ascii=False, separators=(",", ":")).encode())
+        _check_size(size, self.max_metadata_bytes, field, "MEMORY_MAX_METADATA_BYTES")
+        return self.redactor.json(metadata)
+
+
+def _check_names(draft: Draft, place: str) -> None:
+    if draft.id is not None and draft.kind in KINDS:
+        check_id(draft.id, f"{place}id")
+    if draft.session is not None:
+        check_id(draft.session, "session")
+    if draft.name and len(draft.name) > MAX_ID_LENGTH:
+        field = f"{place}name"
+        raise InvalidError(f"{field} must be at most {MAX_ID_LENGTH} characters.", field=field)
+    for field, label in (("agent", draft.agent), ("key", draft.key)):
+        if label is not None and not (0 < len(label) <= MAX_ID_LENGTH and label.isprintable()):
+            raise InvalidError(
+                f"{field} must be 1 to {MAX_ID_LENGTH} printable characters.", field=field
+            )
+
+
+def _check_size(size: int, limit: int, field: str, setting: str) -> None:
+    if size > limit:
+        raise TooLargeError(
+            f"{field} is {size:,} bytes and the limit is {limit:,}. Split it, or raise {setting}.",
+            field=field,
+            size=size,
+            limit=limit,
+        )

@@ -1,0 +1,85 @@
+"""Listing, reading, editing and erasing single memories."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from memory_service.domain.access import Readable, Writable
+from memory_service.domain.errors import ForbiddenError, NotFoundError
+from memory_service.domain.filter import Filter
+from memory_service.domain.ids import check_id
+from memory_service.domain.memory import Memory
+from memory_service.domain.messages import parts_after_edit
+from memory_service.domain.page import Page
+from memory_service.domain.space import Space
+from memory_service.service.erasure import Erasure
+from memory_service.service.intake import Intake
+from memory_service.store import audit, erasure, identity, memories, writes
+from memory_service.store.database import Database, Transaction
+from memory_service.store.spaces import Spaces
+
+
+@dataclass(frozen=True, slots=True)
+class Memories:
+    database: Database
+    spaces: Spaces
+    intake: Intake
+
+    def get(self, access: Readable, memory_id: str) -> Memory:
+        with self.database.read() as tx:
+            return self._find(tx, access, memory_id)[1]
+
+    def page(
+        self, access: Readable, only: Filter, cursor: int, limit: int, *, newest: bool = False
+    ) -> Page[Memory]:
+        with self.database.read() as tx:
+            space = self.spaces.find(tx, access.name)
+            return memories.page(tx, space, only, cursor, limit, newest=newest) if space else Page()
+
+    def history(
+        self, access: Readable, session: str, cursor: int, limit: int, *, newest: bool = False
+    ) -> Page[Memory]:
+        check_id(session, "session")
+        with self.database.read() as tx:
+            if (space := self.spaces.find(tx, access.name)) is None:
+                return Page()
+            return memories.history(tx, space, session, cursor, limit, newest=newest)
+
+    def edit(
+        self,
+        access: Writable,
+        memory_id: str,
+        *,
+        text: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> tuple[Memory, int, Erasure]:
+        """The edited memory, how many things were redacted, and the erasure of the old one."""
+        new_text, _, in_text = self.intake.text(text or "")
+        new_metadata, in_metadata = self.intake.metadata(metadata or {})
+        with self.database.write() as tx:
+            space, old = self._find(tx, access, memory_id, lock=True)
+            new = old if metadata is None else replace(old, metadata=new_metadata)
+            if text is not None and new_text != old.text:
+                new = replace(new, text=new_text, parts=parts_after_edit(old.parts, new_text))
+            if identity.fingerprint(new) != identity.fingerprint(old):
+                new = writes.rewrite(tx, space, old, new)
+                audit.record(tx, access.caller.id, "edit_memory", space.name, old.id)
+        return new, in_text + in_metadata, Erasure(space.pk)
+
+    def erase(self, access: Writable, memory_id: str, *, by_model: bool = False) -> Erasure:
+        with self.database.write() as tx:
+            space, memory = self._find(tx, access, memory_id, lock=True)
+            if by_model and memory.kind == "procedural":
+                raise ForbiddenError("A model cannot delete a standing rule; a person must.")
+            erasure.erase(tx, space.pk, [memory.pk])
+            audit.record(tx, access.caller.id, "erase_memory", space.name, memory.id)
+        return Erasure(space.pk)
+
+    def _find(
+        self, tx: Transaction, access: Readable, memory_id: str, *, lock: bool = False
+    ) -> tuple[Space, Memory]:
+        check_id(memory_id, "id")
+        space = self.spaces.find(tx, access.name, lock=lock)
+        if space is None or (memory := memories.get(tx, space, memory_id)) is None:
+            raise NotFoundError(f"This space has no memory with the id {memory_id!r}.", field="id")
+        return space, memory

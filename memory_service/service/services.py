@@ -1,0 +1,28 @@
+"""Every use case, as a transport is given them."""
+
+from dataclasses import dataclass
+
+from memory_service.service.context import ContextBuilder
+from memory_service.service.erasure import Eraser
+from memory_service.service.health import Health
+from memory_service.service.keys import Keys
+from memory_service.service.memories import Memories
+from memory_service.service.overview import Overview
+from memory_service.service.recall import Recall
+from memory_service.service.scratchpad import Scratchpad
+from memory_service.service.transfer import Transfer
+from memory_service.service.writer import Writer
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Services:
+    writer: Writer
+    memories: Memories
+    recall: Recall
+    context: ContextBuilder
+    scratchpad: Scratchpad
+    overview: Overview
+    eraser: Eraser
+    transfer: Transfer
+    keys: Keys
+    health: Health

@@ -1,0 +1,122 @@
+"""Exporting a space, and importing an export."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from memory_service.domain.access import Readable, Writable
+from memory_service.domain.errors import ConflictError
+from memory_service.domain.ids import check_id
+from memory_service.domain.memory import Draft
+from memory_service.domain.space import Space
+from memory_service.service.records import (
+    BlockRecord,
+    EndRecord,
+    MemoryRecord,
+    Record,
+    SpaceRecord,
+    TombstoneRecord,
+    record_of,
+)
+from memory_service.service.scratchpad import check_block_size
+from memory_service.service.writer import Writer
+from memory_service.store import audit, identity, memories, spaces, writes
+from memory_service.store.database import Database, Transaction
+from memory_service.store.spaces import Spaces
+
+_AT_ONCE = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Imported:
+    """Memories and blocks. One is skipped if it is here already, or was erased from here."""
+
+    imported: int
+    skipped: int
+    redacted: int
+
+
+@dataclass(frozen=True, slots=True)
+class Transfer:
+    database: Database
+    spaces: Spaces
+    writer: Writer
+
+    def export(self, access: Readable) -> Iterator[str]:
+        """Pieces of JSON Lines. Each is read in a transaction of its own, to hold up no erasure."""
+        with self.database.write() as tx:
+            space = self.spaces.find(tx, access.name)
+            settings = spaces.configuration(tx, space) if space else {}
+            audit.record(tx, access.caller.id, "export", access.name)
+        return self._lines(SpaceRecord(name=access.name, **settings), space)
+
+    def load(self, access: Writable, records: Sequence[Record]) -> Imported:
+        """Import any run of an export's lines, all of them or none."""
+        admitted = [
+            self.writer.intake.admit(_draft(record), f"line {number}: ")
+            for number, record in enumerate(records, start=1)
+            if isinstance(record, MemoryRecord | BlockRecord)
+        ]
+        with self.database.write() as tx:
+            space = self.spaces.find_or_create(tx, access.name)
+            for record in records:
+                if isinstance(record, SpaceRecord):
+                    _adopt_settings(tx, space, record)
+            drafts = [d for d, _ in admitted if not identity.buried(tx, space, d.sources)]
+            added = self.writer.add_new(tx, space, [d for d in drafts if d.kind != "scratchpad"])
+            added += sum(_put_if_newer(tx, space, d) for d in drafts if d.kind == "scratchpad")
+            graves = (r.id_hash for r in records if isinstance(r, TombstoneRecord))
+            identity.bury(tx, space.pk, graves)
+        return Imported(added, len(admitted) - added, sum(found for _, found in admitted))
+
+    def _lines(self, first: SpaceRecord, space: Space | None) -> Iterator[str]:
+        yield _jsonl([first])
+        count = 0
+        for records in self._batches(space.pk) if space else ():
+            count += len(records)
+            yield _jsonl(records)
+        yield _jsonl([EndRecord(records=count)])
+
+    def _batches(self, pk: int) -> Iterator[Sequence[Record]]:
+        cursor: int | None = 0
+        while cursor is not None:
+            with self.database.read() as tx:
+                page = memories.portable(tx, self._still_there(tx, pk), cursor, _AT_ONCE)
+                sources = memories.sources_of(tx, [memory.pk for memory in page.items])
+            yield [record_of(memory, sources.get(memory.pk, ())) for memory in page.items]
+            cursor = page.next
+        hashes: Sequence[str] = [""]
+        while hashes:
+            with self.database.read() as tx:
+                hashes = identity.graves(tx, self._still_there(tx, pk), hashes[-1], _AT_ONCE)
+            yield [TombstoneRecord(id_hash=id_hash) for id_hash in hashes]
+
+    def _still_there(self, tx: Transaction, pk: int) -> Space:
+        if (space := self.spaces.by_pk(tx, pk)) is None:
+            raise ConflictError("The space was erased while it was being exported.")
+        return space
+
+
+def _draft(record: MemoryRecord | BlockRecord) -> Draft:
+    if isinstance(record, BlockRecord):
+        check_id(record.name, "name")
+        check_block_size(record.text)
+    return record.draft()
+
+
+def _put_if_newer(tx: Transaction, space: Space, block: Draft) -> bool:
+    here = memories.get(tx, space, str(block.id))
+    if here and block.created_at and here.created_at >= block.created_at:
+        return False
+    writes.overwrite(tx, space, block)
+    return True
+
+
+def _adopt_settings(tx: Transaction, space: Space, record: SpaceRecord) -> None:
+    """Only in an empty space: a retention period would erase what another one already holds."""
+    if spaces.count(tx, space) == (0, 0):
+        settings = record.model_dump(include={"retention_days", "reviewer"}, exclude_defaults=True)
+        spaces.configure(tx, space, settings)
+
+
+def _jsonl(records: Sequence[Record]) -> str:
+    return "".join(record.model_dump_json(exclude_none=True) + "\n" for record in records)

@@ -1,0 +1,136 @@
+"""Storing messages and notes: all of a request or none, and each at most once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from memory_service.domain.access import Readable, Writable
+from memory_service.domain.errors import (
+    ConflictError,
+    ForbiddenError,
+    RateLimitedError,
+    TooLargeError,
+)
+from memory_service.domain.ids import new_id
+from memory_service.domain.memory import Draft
+from memory_service.domain.space import Space
+from memory_service.service.intake import Intake
+from memory_service.store import backlog, identity, memories, writes
+from memory_service.store.database import Database, Transaction
+from memory_service.store.spaces import Spaces
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """`added` leaves out the memories that had been sent before."""
+
+    ids: tuple[str, ...]
+    added: int
+    redacted: int
+
+
+@dataclass(frozen=True, slots=True)
+class Writer:
+    database: Database
+    spaces: Spaces
+    intake: Intake
+    max_messages: int
+    max_pending: int
+
+    def write(
+        self,
+        access: Writable,
+        drafts: Sequence[Draft],
+        *,
+        ttl: timedelta | None = None,
+        idempotency_key: str | None = None,
+        by_model: bool = False,
+    ) -> Written:
+        """A write `by_model` may neither make nor supersede a standing rule."""
+        self.check_count(len(drafts), "messages")
+        admitted, redacted = [], 0
+        for number, draft in enumerate(drafts):
+            place = f"messages.{number}." if draft.kind == "message" else ""
+            draft, found = self.intake.admit(draft, place)
+            admitted.append(replace(draft, id=draft.id or _id_for(idempotency_key, number)))
+            redacted += found
+        ids = tuple(str(draft.id) for draft in admitted)
+
+        with self.database.write() as tx:
+            space = self.spaces.find_or_create(tx, access.name)
+            if idempotency_key and not identity.claim_key(tx, space, idempotency_key, ids):
+                raise ConflictError(
+                    "This Idempotency-Key was used for another request; send a new one.",
+                    field="Idempotency-Key",
+                )
+            if by_model:
+                _protect_rules(tx, space, admitted)
+            if ttl is not None:
+                admitted = [replace(draft, expires_at=space.now + ttl) for draft in admitted]
+            return Written(ids, self.add_new(tx, space, admitted), redacted)
+
+    def add_new(self, tx: Transaction, space: Space, admitted: Sequence[Draft]) -> int:
+        """Store those of the drafts that were not sent before, and say how many they were."""
+        new = _unseen(tx, space, admitted)
+        if new and backlog.pending(tx, space.pk) >= self.max_pending:
+            raise RateLimitedError(
+                f"{self.max_pending:,} memories in this space are waiting to be indexed. "
+                "Nothing was stored; send this again later.",
+                retry_after=5,
+            )
+        return len(writes.add(tx, space, new))
+
+    def check_count(self, count: int, field: str) -> None:
+        if count > self.max_messages:
+            raise TooLargeError(
+                f"{field} has {count:,} items and the limit is {self.max_messages:,}. "
+                "Send them in several requests.",
+                field=field,
+                size=count,
+                limit=self.max_messages,
+            )
+
+    def indexed(self, access: Readable, ids: Sequence[str]) -> bool | None:
+        """True once all are fully indexed, False if the rest have failed, None until then."""
+        with self.database.read() as tx:
+            space = self.spaces.find(tx, access.name)
+            failed = backlog.indexing(tx, space.pk, ids) if space else set()
+        return None if False in failed else not failed
+
+
+def _id_for(idempotency_key: str | None, number: int) -> str:
+    """Under a key the ids are derived from it, which makes a replay a plain resend."""
+    return identity.hashed(idempotency_key, str(number))[:20] if idempotency_key else new_id()
+
+
+def _unseen(tx: Transaction, space: Space, drafts: Sequence[Draft]) -> list[Draft]:
+    ids = [str(draft.id) for draft in drafts]
+    taken, buried = identity.taken(tx, space, ids), identity.buried(tx, space, ids)
+    new: dict[str, Draft] = {}
+    for memory_id, draft in zip(ids, drafts, strict=True):
+        if memory_id in taken:
+            same = _repeats(tx, draft, *taken[memory_id])
+        elif memory_id in buried:
+            continue
+        else:
+            first = new.setdefault(memory_id, draft)
+            same = first is draft or identity.fingerprint(first) == identity.fingerprint(draft)
+        if not same:
+            raise ConflictError(
+                f"The id {memory_id!r} already has other content in this space. Use a new id or "
+                "Idempotency-Key, or edit the memory with PATCH.",
+                field="id",
+            )
+    return list(new.values())
+
+
+def _repeats(tx: Transaction, draft: Draft, pk: int, first_fingerprint: int) -> bool:
+    """Whether the draft says what a memory said when it was first written, or says now."""
+    sent = identity.fingerprint(draft)
+    return sent == first_fingerprint or sent == identity.fingerprint(memories.by_pks(tx, [pk])[pk])
+
+
+def _protect_rules(tx: Transaction, space: Space, drafts: Sequence[Draft]) -> None:
+    for draft in drafts:
+        if draft.kind == "procedural" or (draft.key and writes.holds_rule(tx, space, draft.key)):
+            raise ForbiddenError("A model cannot make or replace a standing rule; a person must.")

@@ -1,0 +1,85 @@
+"""Reading JSON request bodies strictly, and within the limits."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi.routing import APIRoute
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from memory_service.domain.errors import InvalidError
+from memory_service.text.unicode import storable
+
+_UNSTORABLE_ESCAPE = re.compile(r"\\u(?:[dD][89a-fA-F]|0000)")
+_JSON_TYPE = re.compile(r"application/(?:[\w.-]+\+)?json\s*(?:;|$)", re.IGNORECASE)
+_PARSED_INLINE = 64 * 1024
+
+
+def parse_json(raw: bytes, max_depth: int, field: str = "body") -> Any:
+    try:
+        text = raw.decode("utf-8-sig")
+        value = json.loads(text, parse_float=_finite, parse_constant=_finite)
+        _check_depth(value, max_depth)
+    except RecursionError:
+        raise InvalidError(
+            f"{field} nests more than {max_depth} deep; flatten it.", field=field, limit=max_depth
+        ) from None
+    except UnicodeDecodeError:
+        raise InvalidError(f"{field} must be encoded as UTF-8.", field=field) from None
+    except ValueError as error:
+        raise InvalidError(f"{field} is not valid JSON: {error}.", field=field) from None
+    return storable(value) if _UNSTORABLE_ESCAPE.search(text) else value
+
+
+class JsonRoute(APIRoute):
+    """A route whose body goes through `parse_json` rather than FastAPI's lenient reader."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_parsed(request: Request) -> Response:
+            if self.body_field is not None:
+                request = _Parsed(request.scope, request.receive)
+                await request.parse()
+            return await handle(request)
+
+        return handle_parsed
+
+
+class _Parsed(Request):
+    value: Any = None
+
+    async def parse(self) -> None:
+        if not (raw := await self.body()):
+            return
+        if not _JSON_TYPE.match(self.headers.get("content-type", "")):
+            raise HTTPException(415, "Send JSON, with the header Content-Type: application/json.")
+        depth = self.app.state.settings.max_json_depth
+        if len(raw) <= _PARSED_INLINE:
+            self.value = parse_json(raw, depth)
+        else:
+            self.value = await run_in_threadpool(parse_json, raw, depth)
+
+    async def json(self) -> Any:
+        return self.value
+
+
+def _finite(literal: str) -> float:
+    if not math.isfinite(number := float(literal)):
+        raise ValueError("a number must be finite")
+    return number
+
+
+def _check_depth(value: Any, max_depth: int) -> None:
+    level = [value]
+    for _ in range(max_depth):
+        holders = (each for each in level if isinstance(each, dict | list))
+        inside = (item for h in holders for item in (h.values() if isinstance(h, dict) else h))
+        if not (level := [item for item in inside if isinstance(item, dict | list)]):
+            return
+    raise RecursionError

@@ -1,0 +1,43 @@
+"""What a route asks for: the use cases, and the caller's right to the space in its path."""
+
+from typing import Annotated
+
+from fastapi import Depends, Path, Request
+
+from memory_service.domain.access import Administrator, Caller, Readable, Writable
+from memory_service.service.services import Services
+
+_SpaceName = Annotated[str, Path(description="One memory, such as a user's.", examples=["alex"])]
+
+# These are async only to spare each request a trip through the thread pool.
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+Use = Annotated[Services, Depends(_services)]
+Calling = Annotated[Caller, Depends(_caller)]
+
+
+async def _reading(space: _SpaceName, caller: Calling) -> Readable:
+    return caller.reading(space)
+
+
+async def _writing(space: _SpaceName, caller: Calling) -> Writable:
+    return caller.writing(space)
+
+
+async def _administering(caller: Calling) -> Administrator:
+    return caller.administering()
+
+
+Reading = Annotated[Readable, Depends(_reading)]
+Writing = Annotated[Writable, Depends(_writing)]
+Administering = Annotated[Administrator, Depends(_administering)]

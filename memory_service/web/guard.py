@@ -1,0 +1,90 @@
+"""What every request passes before a route sees it: load, origin, key and size."""
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from memory_service.domain.errors import (
+    InvalidError,
+    MemoryServiceError,
+    TooLargeError,
+    UnavailableError,
+)
+from memory_service.service.keys import ANYONE, Keys
+from memory_service.web import problems
+from memory_service.web.local import check_local
+
+_PROBES = ("/healthz", "/readyz")
+_NEEDS_A_KEY = ("/v1/", "/metrics")
+_MOST_IN_FLIGHT = 256
+
+
+class Guard:
+    """The key is checked here, before the body is read, so no route under /v1 can omit it."""
+
+    def __init__(self, app: ASGIApp, keys: Keys, max_request_bytes: int) -> None:
+        self._app = app
+        self._keys = keys
+        self._limit = max_request_bytes
+        self._in_flight = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] in _PROBES:
+            return await self._app(scope, receive, send)
+        request = Request(scope, receive)
+        self._in_flight += 1
+        try:
+            try:
+                await self._admit(request)
+                receive = _replaying(await self._read(request), receive)
+            except MemoryServiceError as error:
+                return await problems.respond(request, error)(scope, receive, send)
+            await self._app(scope, receive, send)
+        finally:
+            self._in_flight -= 1
+
+    async def _admit(self, request: Request) -> None:
+        if self._in_flight > _MOST_IN_FLIGHT:
+            raise UnavailableError("The service is overloaded; try again shortly.")
+        await run_in_threadpool(self._identify, request)
+        # Routing sees the decoded path, in which this would be a separator.
+        if b"%2f" in request.scope.get("raw_path", b"").lower():
+            raise InvalidError("An id cannot contain '/'.", field="path")
+
+    def _identify(self, request: Request) -> None:
+        if request.scope["path"].startswith(_NEEDS_A_KEY):
+            scheme, _, token = request.headers.get("authorization", "").partition(" ")
+            caller = self._keys.authenticate(token.strip() if scheme.lower() == "bearer" else None)
+            request.state.caller = caller
+            keyless = caller is ANYONE
+        else:
+            keyless = not self._keys.required()
+        if keyless:
+            check_local(request.headers)
+
+    async def _read(self, request: Request) -> bytes:
+        """A chunked body declares no length, so the bytes are counted as they come."""
+        self._check_size(int(request.headers.get("content-length", 0)))
+        chunks, size = [], 0
+        async for chunk in request.stream():
+            self._check_size(size := size + len(chunk))
+            chunks.append(chunk)
+        return b"".join(chunks)
+
+    def _check_size(self, size: int) -> None:
+        if size > self._limit:
+            raise TooLargeError(
+                f"The request is over the limit of {self._limit:,} bytes. Split it, or raise "
+                "MEMORY_MAX_REQUEST_BYTES.",
+                field="body",
+                limit=self._limit,
+            )
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    waiting: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return replay

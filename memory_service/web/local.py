@@ -1,0 +1,41 @@
+"""With no key, only this machine's own programs may call: a web page in its browser may not."""
+
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+
+from memory_service.domain.errors import ForbiddenError
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def check_local(headers: Headers) -> None:
+    """The Host check stops DNS rebinding, and the Origin check stops cross-site requests."""
+    host, port = _address(f"//{headers.get('host', '')}")
+    if not is_loopback(host):
+        raise ForbiddenError(
+            "Without a key, the service answers only as localhost. Set MEMORY_API_KEY to reach it "
+            "by another name.",
+            field="Host",
+        )
+    if "origin" in headers:
+        origin, origin_port = _address(headers["origin"])
+        if not is_loopback(origin) or origin_port != port:
+            raise ForbiddenError(
+                "Without a key, the service refuses requests from other sites' pages.",
+                field="Origin",
+            )
+
+
+def _address(url: str) -> tuple[str | None, int | None]:
+    try:
+        parts = urlsplit(url)
+        return parts.hostname, parts.port
+    except ValueError:
+        return None, None

@@ -1,0 +1,80 @@
+"""The one place where errors become HTTP: RFC 9457 problem details."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from memory_service.domain.errors import (
+    InvalidError,
+    MemoryServiceError,
+    TemporaryError,
+    UnauthorizedError,
+)
+from memory_service.text.unicode import storable
+
+MEDIA_TYPE = "application/problem+json"
+
+_PLAINLY = {
+    "missing": "is required",
+    "extra_forbidden": "is not a known field; remove it, or see /docs for the known ones",
+}
+
+
+class Problem(BaseModel):
+    """An error (RFC 9457). One about a limit also carries the numbers."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str = Field(description="The cause, and how to fix it.")
+    field: str | None = Field(None, description="The part of the request that is at fault.")
+
+
+def respond(request: Request, error: Exception) -> Response:
+    problem, headers = _describe(request, error)
+    body = storable(problem.model_dump(exclude_none=True))
+    return JSONResponse(body, problem.status, headers, MEDIA_TYPE)
+
+
+def install(app: FastAPI) -> None:
+    async def handle(request: Request, error: Exception) -> Response:
+        return respond(request, error)
+
+    for kind in (MemoryServiceError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, handle)
+
+
+def invalid(failure: Mapping[str, Any], skip: int = 0, place: str = "") -> InvalidError:
+    """Word one of pydantic's failures. It never quotes the input, which may be a secret."""
+    field = place + (".".join(str(step)[:100] for step in failure["loc"][skip:]) or "body")
+    if plainly := _PLAINLY.get(failure["type"]):
+        return InvalidError(f"{field} {plainly}.", field=field)
+    return InvalidError(f"{field}: {failure['msg'].removeprefix('Value error, ')}.", field=field)
+
+
+def _describe(request: Request, error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
+    if isinstance(error, HTTPException):
+        title = HTTPStatus(error.status_code).phrase
+        unrouted = f"There is no route for this {request.method} request; /docs lists the routes."
+        detail = unrouted if error.detail == title else error.detail
+        return Problem(title=title, status=error.status_code, detail=detail), error.headers
+    if isinstance(error, RequestValidationError):
+        error = invalid(error.errors()[0], skip=1)
+    if not isinstance(error, MemoryServiceError):
+        error = MemoryServiceError("The service failed. Its log has more under the X-Request-Id.")
+    headers = {}
+    if isinstance(error, TemporaryError):
+        headers["Retry-After"] = str(error.retry_after)
+    if isinstance(error, UnauthorizedError):
+        headers["WWW-Authenticate"] = "Bearer"
+    about = {"title": error.title, "status": error.status, "detail": error.detail}
+    return Problem.model_validate({**about, "field": error.field, **error.numbers}), headers

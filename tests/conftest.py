@@ -1,0 +1,106 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from evals.postgres import find_programs, throwaway_postgres
+from memory_service.settings import Settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("tests.live")
+
+# A developer's own settings must not reach the services that the tests start.
+for _name in list(os.environ):
+    if _name.startswith("MEMORY_") and not _name.startswith("MEMORY_TEST_"):
+        del os.environ[_name]
+
+
+def _settings(data_dir, **values):
+    return Settings(_env_file=None, **{"data_dir": data_dir, "port": 0, **values})
+
+
+@pytest.fixture(scope="session")
+def embedder():
+    from memory_service.inference.embedder import load_embedder
+
+    defaults = Settings(_env_file=None)
+    return load_embedder(defaults.embedding_model, defaults.cache_dir)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if (programs := find_programs()) is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
+    with throwaway_postgres(programs) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    """Runs a test on both databases. None stands for SQLite."""
+    if request.param == "postgresql":
+        return request.getfixturevalue("postgres").new_database()
+    return None
+
+
+@pytest.fixture
+def database(database_url, tmp_path):
+    from memory_service.server.storage import open_database
+
+    with open_database(_settings(tmp_path, database_url=database_url)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def start(tmp_path, embedder):
+    """Starts a service of the test's own, from settings and the options of `live.running`."""
+    from tests.live import running
+
+    with ExitStack() as stack:
+
+        def start(*, embedder=embedder, data_dir=tmp_path / "data", **values):
+            options = {
+                name: values.pop(name) for name in values.keys() & {"worker", "clock", "policy"}
+            }
+            return stack.enter_context(running(_settings(data_dir, **values), embedder, **options))
+
+        start.stop_all = stack.close
+        yield start
+
+
+@pytest.fixture(scope="session")
+def _services(embedder, tmp_path_factory):
+    from tests.live import running
+
+    started = {}
+    with ExitStack() as stack:
+
+        def on(postgres):
+            if postgres not in started:
+                url = postgres and postgres.new_database()
+                values = _settings(tmp_path_factory.mktemp("data"), database_url=url)
+                started[postgres] = stack.enter_context(running(values, embedder))
+            return started[postgres]
+
+        yield on
+
+
+@pytest.fixture
+def live(_services):
+    """A keyless service on SQLite, which tests share by keeping to spaces of their own."""
+    return _services(None)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def service(request, _services):
+    """Like `live`, but the test runs on both databases."""
+    return _services(request.getfixturevalue("postgres") if request.param == "postgresql" else None)
+
+
+@pytest.fixture
+def space(service):
+    return service.space()
