@@ -154,9 +154,14 @@ def _create(path: Path, dense: str, dimensions: int, sparse: str) -> None:
     """
     shutil.rmtree(path, ignore_errors=True)  # what an interrupted attempt left
     path.mkdir()
-    eight_bits = edge.VectorStorageDatatype.Turbo8
+    params = edge.EdgeVectorParams(
+        dimensions,
+        edge.Distance.Dot,
+        datatype=edge.VectorStorageDatatype.Turbo8,
+        memory=edge.Memory.Cold,  # else loading also reads in the unused part of each 32 MB file
+    )
     config = edge.EdgeConfig(
-        vectors={dense: edge.EdgeVectorParams(dimensions, edge.Distance.Dot, datatype=eight_bits)},
+        vectors={dense: params},
         sparse_vectors={sparse: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)},
         max_search_threads=1,
     )
