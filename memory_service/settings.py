@@ -64,6 +64,8 @@ class Settings(BaseSettings):
     """That model's address."""
     llm_api_key: SecretStr | None = None
     """That model's key."""
+    llm_timeout: float = Field(120, gt=0, le=3600)
+    """How many seconds that model may stay silent before a call fails."""
     context_tokens: int = Field(8000, ge=1)
     """The chat endpoint's prompt budget."""
 

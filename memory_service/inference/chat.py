@@ -1,0 +1,77 @@
+"""The LLM as the chat endpoint uses it: asynchronous, in OpenAI's shapes, errors included.
+
+`fields` are those of a chat request, and must have been allow-listed: LiteLLM takes addresses,
+keys and callbacks as arguments too.
+"""
+
+import asyncio
+from collections.abc import AsyncGenerator, Mapping
+from typing import Any
+
+from memory_service.inference.llm import Llm, count_usage, litellm
+
+
+class UpstreamError(Exception):
+    """`body` is for the caller who sent the prompt. It may quote the prompt: never log it."""
+
+    def __init__(self, status: int, body: dict[str, Any], retry_after: str | None = None) -> None:
+        super().__init__(f"The LLM answered {status}.")
+        self.status = status
+        self.body = body
+        self.retry_after = retry_after
+
+
+async def complete(llm: Llm, fields: Mapping[str, Any]) -> dict[str, Any]:
+    completion: dict[str, Any] = (await _call(llm, fields, stream=False)).model_dump()
+    count_usage("chat", completion.get("usage"))
+    return completion
+
+
+async def stream(llm: Llm, fields: Mapping[str, Any]) -> AsyncGenerator[dict[str, Any], None]:
+    """Chunks. Take the first before answering the client, so that a refusal keeps its status.
+
+    Closing the generator hangs up on the LLM.
+    """
+    chunks = await _call(llm, fields, stream=True)
+    try:
+        async for chunk in chunks:
+            body = chunk.model_dump(exclude_none=True)
+            count_usage("chat", body.get("usage"))
+            yield body
+    except Exception as error:
+        raise _upstream(llm, error) from None
+    finally:
+        await chunks.aclose()
+
+
+async def _call(llm: Llm, fields: Mapping[str, Any], *, stream: bool) -> Any:
+    library = await asyncio.to_thread(litellm)
+    try:
+        return await library.acompletion(**{**fields, **llm.connection(), "stream": stream})
+    except Exception as error:
+        raise _upstream(llm, error) from None
+
+
+def _upstream(llm: Llm, error: Exception) -> UpstreamError:
+    """The provider's own status and error where it gave them, less our key."""
+    status, response = getattr(error, "status_code", None), getattr(error, "response", None)
+    if isinstance(error, litellm().exceptions.Timeout):
+        status = 504
+    said = _said(response)
+    message = str(said.get("message") or llm.translate(error).detail)
+    body = {
+        "message": message.replace(llm.api_key, "[REDACTED]") if llm.api_key else message,
+        "type": said.get("type") or "api_error",
+        "param": said.get("param"),
+        "code": said.get("code"),
+    }
+    retry_after = getattr(response, "headers", {}).get("retry-after")
+    return UpstreamError(status if status in range(400, 600) else 502, {"error": body}, retry_after)
+
+
+def _said(response: Any) -> Mapping[str, Any]:
+    try:
+        said = response.json()["error"]
+    except (AttributeError, KeyError, RuntimeError, TypeError, ValueError):
+        return {}
+    return said if isinstance(said, dict) else {"message": said}
