@@ -70,8 +70,9 @@ def recall(
 
 
 def forget(
+    context: typer.Context,
     space: Space,
-    memory: Annotated[str | None, typer.Argument(metavar="[ID]", help="One memory.")] = None,
+    memory: Annotated[str | None, typer.Argument(metavar="ID", help="One memory.")] = None,
     session: Annotated[str | None, typer.Option(help="A whole session.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="The whole space.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before --all.")] = False,
@@ -79,23 +80,28 @@ def forget(
 ) -> None:
     """Erase a memory, a session or a whole space, for good."""
     if (memory is not None) + (session is not None) + everything != 1:
-        raise typer.BadParameter("Name exactly one thing to erase: an ID, --session or --all.")
+        context.fail("Name exactly one thing to erase: an ID, --session or --all.")
+    if everything and not (yes or sys.stdin.isatty()):
+        context.fail("Add --yes to erase a whole space without being asked.")
     with connect(space) as client:
         if memory is not None:
-            client.forget(memory, wait=True)
-            kind, name = "memory", memory
+            kind, name, held = "memory", memory, 1
+            gone = client.forget(memory, wait=True)
         elif session is not None:
-            client.forget_session(session, wait=True)
-            kind, name = "session", session
+            kind, name, held = "session", session, any(client.messages(session))
+            gone = client.forget_session(session, wait=True)
         else:
+            kind, name, held = "space", space, client.status().memories
             if not yes:
-                _confirm(space, client.status().memories)
-            client.forget_space(wait=True)
-            kind, name = "space", space
+                question = f"Erase {space} and its {counted(held, 'memory', 'memories')} for good?"
+                typer.confirm(question, abort=True, err=True)
+            gone = client.forget_space(wait=True)
+    if not held:
+        tell(f"The {kind} {name} held no memories. Check its name, which is case-sensitive.")
     if as_json:
-        show_json({"erased": kind, "id": name})
+        show_json({"erased": kind, "id": name, "bytes_gone": gone})
     else:
-        show(f"Erased the {kind} {name}.")
+        show(f"Erased the {kind} {name}." + ("" if gone else " Its bytes are still being removed."))
 
 
 def status(
@@ -117,6 +123,8 @@ def status(
         show(f"{name:<10} {getattr(state, name):,}")
     show(f"retention  {f'{state.retention_days:g} days' if state.retention_days else 'for ever'}")
     show(f"reviewer   {'on' if state.reviewer else 'off'}")
+    for error in state.errors:
+        show(f"error      {error}")
 
 
 def _list_spaces(as_json: bool) -> None:
@@ -143,10 +151,3 @@ def _given(argument: str, what: str) -> str:
     if not text:
         raise InvalidError(f"Give {what} as an argument or on standard input.")
     return text
-
-
-def _confirm(space: str, memories: int) -> None:
-    if not sys.stdin.isatty():
-        raise typer.BadParameter("Add --yes to erase a whole space without being asked.")
-    question = f"Erase {space} and its {counted(memories, 'memory', 'memories')} for good?"
-    typer.confirm(question, abort=True, err=True)

@@ -2,7 +2,8 @@
 
 import json
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Generic, Self, TypeVar
@@ -31,26 +32,35 @@ _REFUSALS = {
 } | {400: errors.InvalidError}
 
 
+def _json(response: httpx2.Response) -> Any:
+    return response.json() if response.content else {}
+
+
 @dataclass(frozen=True)
 class Call(Generic[T]):
-    """`repeatable` says that carrying it out twice does what carrying it out once does."""
+    """`read` makes the result from what `extract` takes out of the response.
+
+    `repeatable` says that carrying it out twice does what carrying it out once does.
+    """
 
     method: str
     path: str
-    read: Callable[[Json], T]
+    read: Callable[[Any], T]
     params: Json = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes | None = None
     repeatable: bool = False
+    extract: Callable[[httpx2.Response], Any] = _json
 
     def result(self, response: httpx2.Response) -> T:
-        return _understand(response, self.read)
+        with _expecting_ours(response):
+            return self.read(self.extract(response))
 
     def page(self, response: httpx2.Response) -> tuple[list[T], Self | None]:
         """The items of one page of a list, and the call for the next."""
-        items, cursor = _understand(
-            response, lambda page: ([self.read(item) for item in page["items"]], page["next"])
-        )
+        with _expecting_ours(response):
+            page = response.json()
+            items, cursor = [self.read(item) for item in page["items"]], page["next"]
         return items, replace(self, params=self.params | {"cursor": cursor}) if cursor else None
 
     def pause(self, outcome: httpx2.Response | httpx2.RequestError, attempt: int) -> float | None:
@@ -124,9 +134,10 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
-def _understand(response: httpx2.Response, read: Callable[[Json], T]) -> T:
+@contextmanager
+def _expecting_ours(response: httpx2.Response) -> Iterator[None]:
     try:
-        return read(response.json() if response.content else {})
+        yield
     except (ValueError, KeyError, TypeError):
         raise errors.MemoryServiceError(_unexpected(response)) from None
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from operator import itemgetter
+from http import HTTPStatus
+from operator import attrgetter, itemgetter
 from types import EllipsisType
 from typing import Any
 
@@ -41,9 +42,9 @@ class Managing(Routes):
         return Call("PATCH", self._path(), Status._read, body=body, repeatable=True)
 
     @operation
-    def retry_failed(self) -> Call[None]:
-        """Queue the space's failed jobs again."""
-        return Call("POST", self._path("retry"), nothing, repeatable=True)
+    def retry_failed(self) -> Call[int]:
+        """Queue the space's failed jobs again, and count them."""
+        return Call("POST", self._path("retry"), itemgetter("retried"), repeatable=True)
 
     @listing
     def sessions(self) -> Call[Session]:
@@ -79,22 +80,33 @@ class Managing(Routes):
 
     @operation
     def edit(
-        self, id: str, *, text: str | None = None, metadata: Mapping[str, Any] | None = None
+        self,
+        id: str,
+        *,
+        text: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        wait: bool = False,
     ) -> Call[Memory]:
         body = json_body(text=text, metadata=metadata)
-        return Call("PATCH", self._path("memories", segment(id, "id")), Memory._read, body=body)
+        return Call(
+            "PATCH",
+            self._path("memories", segment(id, "id")),
+            Memory._read,
+            given(wait=wait or None),
+            body=body,
+        )
 
     @operation
-    def forget(self, id: str, *, wait: bool = False) -> Call[None]:
-        """Erase one memory."""
+    def forget(self, id: str, *, wait: bool = False) -> Call[bool]:
+        """Erase one memory, at once for every read. True if `wait` also saw its bytes go."""
         return _erase(self._path("memories", segment(id, "id")), wait)
 
     @operation
-    def forget_session(self, session: str, *, wait: bool = False) -> Call[None]:
+    def forget_session(self, session: str, *, wait: bool = False) -> Call[bool]:
         return _erase(self._path("sessions", segment(session, "session")), wait)
 
     @operation
-    def forget_space(self, *, wait: bool = False) -> Call[None]:
+    def forget_space(self, *, wait: bool = False) -> Call[bool]:
         """Erase everything in the space."""
         return _erase(self._path(), wait)
 
@@ -111,8 +123,11 @@ class Managing(Routes):
         return Call("GET", self._path("export"), nothing)
 
 
-def _erase(path: str, wait: bool) -> Call[None]:
-    return Call("DELETE", path, nothing, given(wait=wait or None))
+def _erase(path: str, wait: bool) -> Call[bool]:
+    def gone(status: int) -> bool:
+        return wait and status != HTTPStatus.ACCEPTED
+
+    return Call("DELETE", path, gone, given(wait=wait or None), extract=attrgetter("status_code"))
 
 
 def _parameter(value: object) -> object:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
+import httpx2
+
 from memory_service.client.binding import operation
 from memory_service.client.calls import Call
 from memory_service.client.results import Context, Filter, Json, Recall, Written
@@ -126,8 +128,15 @@ def _write(path: str, body: bytes, wait: bool) -> Call[Written]:
     """Every attempt carries the same key, so the service stores the write once."""
     headers = {"Idempotency-Key": secrets.token_urlsafe(16)}
     params = given(wait=wait or None)
-    return Call("POST", path, _written, params, headers, body, repeatable=True)
+    return Call(
+        "POST", path, Written._read, params, headers, body, repeatable=True, extract=_written
+    )
 
 
-def _written(answer: Json) -> Written:
-    return Written._read({"ids": [answer["id"]]} | answer if "id" in answer else answer)
+def _written(response: httpx2.Response) -> Json:
+    answer = response.json()
+    return {
+        "ids": answer["ids"] if "ids" in answer else [answer["id"]],
+        "added": int(response.headers["X-Memory-Added"]),
+        "redacted": answer["redacted"],
+    }

@@ -62,6 +62,7 @@ class Memory(_Result):
     key: str | None = None
     metadata: Json = field(default_factory=dict)
     expires_at: datetime | None = None
+    superseded: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +111,7 @@ class Status(_Result):
     sessions: int
     pending: int
     failed: int
+    errors: list[str] = field(default_factory=list)
     retention_days: float | None = None
     reviewer: bool = False
 
@@ -131,6 +133,7 @@ class Block(_Result):
     etag: str
     updated_at: datetime
     session: str | None = None
+    redacted: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

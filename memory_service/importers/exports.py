@@ -11,8 +11,8 @@ _FORMAT = 1
 _TYPES = ("space", "memory", "block", "tombstone")
 
 
-def is_export(first: object) -> bool:
-    return isinstance(first, dict) and first.get("type") in _TYPES
+def is_export(line: object) -> bool:
+    return isinstance(line, dict) and line.get("type") in _TYPES
 
 
 def exported(

@@ -56,10 +56,14 @@ def _records(source: Source, order: DateOrder | None) -> Iterator[Record]:
 
 def _from_json(source: Source, order: DateOrder | None) -> Iterator[Record]:
     values = json_values(source)
-    start = list(islice(values, 1))
+    start: list[Value | Skipped] = []
+    for item in islice(values, _PATIENCE):
+        start.append(item)
+        if isinstance(item, Value):
+            break
     if not start:
         raise InvalidError(f"{source.name} holds no records.")
-    if isinstance(start[0], Value) and is_export(start[0].value):
+    if isinstance(start[-1], Value) and is_export(start[-1].value):
         yield from exported(source.name, chain(start, values), order)
         return
     # A file of something else gets one message rather than one for each record.

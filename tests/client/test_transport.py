@@ -15,7 +15,7 @@ from memory_service import client as api
 from memory_service.client import clients
 
 HANG_UP = None
-WRITTEN = (202, {"id": "n1", "added": 1, "redacted": 0}, {})
+WRITTEN = (202, {"id": "n1", "redacted": 0}, {"X-Memory-Added": "1"})
 STATUS = (200, {"memories": 1, "sessions": 0, "pending": 0, "failed": 0, "newer": 1}, {})
 
 
@@ -100,6 +100,13 @@ def test_retry_after_is_obeyed_for_any_request(server, run, pauses):
     server.script += [(429, {"detail": "Slow down."}, {"Retry-After": "7"}), (204, b"", {})]
     run(lambda client: client.forget("m1"))
     assert (pauses, len(server.requests)) == ([7], 2)
+
+
+def test_an_erasure_says_whether_its_bytes_are_known_to_be_gone(server, run):
+    server.script += [(204, b"", {}), (202, b"", {}), (204, b"", {})]
+    assert run(lambda client: client.forget_space(wait=True)) is True
+    assert run(lambda client: client.forget_space(wait=True)) is False
+    assert run(lambda client: client.forget_space()) is False
 
 
 def test_a_very_long_wait_is_left_to_the_caller(server, run, pauses):

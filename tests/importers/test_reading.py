@@ -194,6 +194,13 @@ def test_a_bad_record_is_named_and_the_rest_are_read():
     ]
 
 
+def test_an_export_is_recognised_behind_a_bad_first_line():
+    stray, *rest = read(
+        "# mine\n" + lines({"type": "space", "format": 1}, {"type": "end"}), "a.jsonl"
+    )
+    assert (stray.where, [record.body["type"] for record in rest]) == ("line 1", ["space"])
+
+
 def test_half_an_emoji_and_odd_numbers_do_not_stop_the_file():
     text = '[{"role": "user", "content": "\\udc3d", "a": NaN, "b": 123456789012345678901234}]'
     assert said(read(text)) == [("user", "\udc3d")]
