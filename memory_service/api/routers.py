@@ -2,6 +2,7 @@
 
 from memory_service.api import (
     admin,
+    context,
     memories,
     operations,
     recall,
@@ -14,6 +15,7 @@ from memory_service.api import (
 ROUTERS = (
     writes.router,
     recall.router,
+    context.router,
     memories.router,
     scratchpad.router,
     transfer.router,

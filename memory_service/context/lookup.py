@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 
 from memory_service.context.plan import Plan
 from memory_service.context.steps import Step, Turn
-from memory_service.domain.memory import Role, Span
+from memory_service.domain.memory import Span
 from memory_service.domain.recall import Found, Query, Ranking
 
 Search = Callable[[Query], Ranking]
@@ -24,6 +24,7 @@ _PER_TURN = 400
 # A shorter passage may be inside a turn of the window by chance.
 _DISTINCTIVE = 20
 _MOST_FETCHED = 50
+_MOST_BEHIND_PREVIEWS = 3
 
 
 def queries(plan: Plan) -> list[str]:
@@ -49,23 +50,32 @@ def look_up(
 ) -> Ranking:
     """`query` has the caller's options. `window` is the session, and the first `seq` in view."""
     in_view = _InView(plan, space)
-    only = replace(query.filter, window=window, blocks=tuple(plan.left_out_blocks))
+    outside = replace(query.filter, window=window, blocks=tuple(plan.left_out_blocks))
     # Some hits will be in view, so more are fetched than are wanted.
     wide = replace(query, limit=min(2 * query.limit + len(plan.held), _MOST_FETCHED))
-    searches = [replace(wide, filter=only)]
-    if window and in_view.previews and only.session in (None, window[0]):
-        # A preview holds only the start of its memory, but the window's filter hides all of it.
-        roles = tuple(role for role in in_view.previewed_roles if role in (only.roles or [role]))
-        within = replace(query.filter, session=window[0], roles=roles)
-        searches += [replace(wide, filter=within, also=(), limit=_MOST_FETCHED)] * bool(roles)
-    rankings = [search(replace(each, text=text)) for text in queries(plan) for each in searches]
-    lists = [list(in_view.unseen(ranking.found)) for ranking in rankings]
+    rankings = []
+    for text in queries(plan):
+        rankings.append(search(replace(wide, text=text, filter=outside)))
+        if window and in_view.previews:
+            rankings.append(_behind(in_view.previews, window[0], search, replace(query, text=text)))
     chosen: dict[int, Found] = {}
-    for hit in chain.from_iterable(zip_longest(*lists)):
+    for hit in chain.from_iterable(zip_longest(*(in_view.unseen(r.found) for r in rankings))):
         if hit and len(chosen) < query.limit:
             chosen.setdefault(hit.memory.pk, hit)
     degraded = dict.fromkeys(part for ranking in rankings for part in ranking.degraded)
     return Ranking(tuple(sorted(chosen.values(), key=lambda hit: -hit.score)), tuple(degraded))
+
+
+def _behind(previews: Sequence[Turn], session: str, search: Search, query: Query) -> Ranking:
+    """Search the memories of which the window has only the start, and which its filter hides."""
+    only, ids = query.filter, {turn.origin.id for turn in previews}
+    if only.session not in (None, session) or only.memory not in {None, *ids}:
+        return Ranking()
+    memory = previews[0].origin.id if len(ids) == 1 else only.memory
+    inside = replace(only, session=session, memory=memory)
+    ranking = search(replace(query, filter=inside, also=(), limit=_MOST_FETCHED))
+    found = tuple(hit for hit in ranking.found if hit.memory.id in ids)
+    return replace(ranking, found=found[:_MOST_BEHIND_PREVIEWS])
 
 
 def _gist(steps: Sequence[Step]) -> str:
@@ -96,12 +106,6 @@ class _InView:
         self.previews = [turn for turn in turns if turn.shown is not None and turn.origin.id]
         self._whole = plan.held | {turn.origin.id for turn in turns}
         self._whole -= {turn.origin.id for turn in self.previews}
-
-    @property
-    def previewed_roles(self) -> Iterator[Role]:
-        roles = {turn.role for turn in self.previews}
-        # A result is stored under the user's role if the user wrote something beside it.
-        return (role for role in ("user", "assistant", "tool") if role in roles or role == "user")
 
     def unseen(self, found: Sequence[Found]) -> Iterator[Found]:
         for hit in found:
