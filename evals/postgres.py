@@ -32,7 +32,8 @@ class Postgres:
         return f"postgresql://memory@127.0.0.1:{self.port}/{name}"
 
     def start(self) -> None:
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -N 200"
+        # No fsync (-F): only the server ever crashes here, never the machine.
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -N 200 -F"
         self.run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
 
     def crash(self) -> None:

@@ -1,6 +1,7 @@
 """The real service, on a loopback port, in a thread of the test's process."""
 
 import secrets
+import subprocess
 import threading
 import time
 from contextlib import contextmanager
@@ -100,8 +101,9 @@ class Live:
         return Space(self.http, name or f"space-{secrets.token_hex(4)}")
 
     def files_holding(self, marker):
-        files = [path for path in self.settings.data_dir.rglob("*") if path.is_file()]
-        return [path.name for path in files if marker.encode() in path.read_bytes()]
+        # Not in this process: closing a file here would drop SQLite's locks on it.
+        command = ["grep", "-rlsF", "-e", marker, self.settings.data_dir]
+        return subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
 
 
 @contextmanager

@@ -1,0 +1,64 @@
+import json
+
+from tests.live import eventually, ok
+
+
+def fill(space):
+    call = {"id": "c", "function": {"name": "trains", "arguments": '{"to": "Braga"}'}}
+    ids = space.say(
+        {
+            "role": "user",
+            "name": "Alex",
+            "content": "Trains\u2028to Braga?",
+            "metadata": {"a": None},
+        },
+        "Never mind this one.",
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "09:15 and 11:40"},
+        ttl_seconds=86_400,
+        agent="planner",
+    )
+    space.erase(f"/memories/{ids[1]}")
+    space.note("Alex lives in Lyon.", key="home")
+    space.erase(f"/memories/{space.note('Alex lives in Porto.', key='home')}")
+    space.note("Answer briefly.", kind="procedural")
+    ok(space.request("PATCH", "/memories/" + ids[0] + "?wait=true", {"text": "Trains to Braga?"}))
+    ok(space.request("PUT", "/scratchpad/plan?session=s", {"text": "Go by train."}))
+    ok(space.request("PATCH", json={"retention_days": 900}))
+    return ids[1]
+
+
+def test_an_export_gives_the_same_space_in_another_installation(live, start, database_url):
+    source, target = live.space(), start(database_url=database_url)
+    erased, copy = fill(source), target.space(source.name)
+    export = source.request("GET", "/export").content
+
+    assert ok(copy.request("POST", "/import", content=export))["imported"] == 6
+    again = ok(copy.request("POST", "/import", content=export))
+    assert (again["imported"], again["skipped"]) == (0, 6)
+    copy.note("Back again?", id=erased)
+    eventually(lambda: copy.get()["pending"] == 0)
+    assert copy.request("GET", "/export").content == export
+    assert (copy.get(), copy.listed()) == (source.get(), source.listed())
+    query = "When do trains leave, and where does Alex live?"
+    assert copy.recall(query)["context"] == source.recall(query)["context"]
+
+
+def test_a_long_export_is_whole_and_says_so(live):
+    space = live.space()
+    ids = space.say(*[{"role": "system", "content": str(n)} for n in range(700)])
+    _, *records, end = map(json.loads, space.request("GET", "/export").content.splitlines())
+    assert [record["id"] for record in records] == ids
+    assert end == {"type": "end", "records": 700}
+
+
+def test_a_bad_line_is_named_and_nothing_is_imported(live):
+    space = live.space()
+    good = {"type": "memory", "id": "n", "kind": "semantic", "text": "x", "created_at": 1}
+    for bad in (good | {"kind": "message"}, good | {"id": "a/b"}, {"type": "space", "format": 2}):
+        response = space.request(
+            "POST", "/import", content=f"{json.dumps(good)}\n{json.dumps(bad)}"
+        )
+        assert response.status_code == 422
+        assert response.json()["detail"].startswith("line 2: ")
+    assert space.listed() == []

@@ -1,0 +1,50 @@
+import re
+
+
+def example_of(schema, spec):
+    for each in (schema, *schema.get("anyOf", []), *schema.get("allOf", [])):
+        if name := each.get("$ref", "").rpartition("/")[2]:
+            each = spec["components"]["schemas"][name]
+        if "examples" in each:
+            return each["examples"][0]
+    raise AssertionError(f"no example in {schema}")
+
+
+def request_from_examples(path, operation, spec):
+    given = {p["name"]: p["schema"] for p in operation.get("parameters", []) if p["in"] == "path"}
+    request = {"url": re.sub(r"\{(\w+)\}", lambda m: example_of(given[m[1]], spec), path)}
+    for media_type, content in operation.get("requestBody", {}).get("content", {}).items():
+        body = example_of(content["schema"], spec)
+        request["json" if media_type == "application/json" else "content"] = body
+    return request
+
+
+def test_every_example_runs(start):
+    http = start(api_key="k").http
+    spec = http.get("/openapi.json").json()
+    operations = [
+        (method, path, operation)
+        for path, methods in spec["paths"].items()
+        for method, operation in methods.items()
+        # These need an LLM, an MCP client or the id of a key; their own tests run them.
+        if not path.endswith(("/chat/completions", "/models", "/mcp", "/keys/{id}"))
+    ]
+    order = ["post", "put", "patch", "get", "delete"]
+    operations.sort(key=lambda each: order.index(each[0]))
+    assert len(operations) > 25
+    for method, path, operation in operations:
+        response = http.request(method, **request_from_examples(path, operation, spec))
+        assert response.is_success, (method, path, response.text)
+        assert str(response.status_code) in operation["responses"]
+
+
+def test_metrics_show_latency_and_the_queue_but_no_names(start):
+    live = start(worker=False)
+    space = live.space("a-private-name")
+    space.note("A heron.", wait=False)
+    space.recall("heron")
+    text = live.http.get("/metrics").text
+    assert 'memory_jobs_waiting{task="keywords"} 1.0' in text
+    assert 'route="POST /v1/spaces/{space}/recall"' in text
+    assert 'memory_stage_seconds_count{stage="fence"}' in text
+    assert "private" not in text
