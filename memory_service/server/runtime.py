@@ -5,12 +5,17 @@ from dataclasses import dataclass
 from memory_service.domain.times import Clock, utc_now
 from memory_service.index.protocol import Index
 from memory_service.inference.embedder import Embedder
+from memory_service.inference.llm import Llm
 from memory_service.inference.reranker import Reranker
 from memory_service.ingest.erasing import Erasing
 from memory_service.ingest.indexing import Indexing
 from memory_service.ingest.rebuild import Rebuilder
+from memory_service.ingest.reviewing import Reviewing
+from memory_service.ingest.scribe import Scribe
+from memory_service.ingest.summarizing import Summarizing
 from memory_service.ingest.worker import Policy, Worker
 from memory_service.retrieval.retriever import Retriever
+from memory_service.service.chat.exchanges import Chat
 from memory_service.service.context import ContextBuilder
 from memory_service.service.erasure import Eraser
 from memory_service.service.health import Health
@@ -21,6 +26,7 @@ from memory_service.service.overview import Overview
 from memory_service.service.recall import Recall
 from memory_service.service.scratchpad import Scratchpad
 from memory_service.service.services import Services
+from memory_service.service.tools import Tools
 from memory_service.service.transfer import Transfer
 from memory_service.service.writer import Writer
 from memory_service.settings import Settings
@@ -58,19 +64,25 @@ def assemble(
     erasing = Erasing(database, index, spaces)
     writer = Writer(database, spaces, intake, settings.max_messages, settings.max_pending)
     recall = Recall(database, spaces, retriever)
+    memories, scratchpad = Memories(database, spaces, intake), Scratchpad(database, spaces, intake)
+    context = ContextBuilder(database, spaces, recall, redactor, bool(settings.llm_model))
     services = Services(
         writer=writer,
-        memories=Memories(database, spaces, intake),
+        memories=memories,
         recall=recall,
-        context=ContextBuilder(database, spaces, recall, redactor, bool(settings.llm_model)),
-        scratchpad=Scratchpad(database, spaces, intake),
-        overview=Overview(database, spaces),
+        context=context,
+        chat=Chat(database, spaces, writer, context, settings.context_tokens),
+        scratchpad=scratchpad,
+        tools=Tools(writer, memories, recall, scratchpad),
+        overview=Overview(database, spaces, bool(settings.llm_model)),
         eraser=Eraser(database, spaces, erasing),
         transfer=Transfer(database, spaces, writer),
         keys=keys_of(settings, database),
         health=Health(database, index),
     )
-    lanes = [*Indexing(database, index, embedder).lanes(), *erasing.lanes()]
+    scribe = Scribe(Llm.of(settings), intake.admit)
+    llm_lane = [job(database, spaces, scribe).step() for job in (Summarizing, Reviewing)]
+    lanes = [*Indexing(database, index, embedder).lanes(), *erasing.lanes(), llm_lane]
     worker = Worker(database, lanes, [*erasing.chores(), *rebuilder.chores()], policy)
     return Runtime(services, worker)
 

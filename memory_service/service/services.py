@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from memory_service.service.chat.exchanges import Chat
 from memory_service.service.context import ContextBuilder
 from memory_service.service.erasure import Eraser
 from memory_service.service.health import Health
@@ -10,6 +11,7 @@ from memory_service.service.memories import Memories
 from memory_service.service.overview import Overview
 from memory_service.service.recall import Recall
 from memory_service.service.scratchpad import Scratchpad
+from memory_service.service.tools import Tools
 from memory_service.service.transfer import Transfer
 from memory_service.service.writer import Writer
 
@@ -20,7 +22,9 @@ class Services:
     memories: Memories
     recall: Recall
     context: ContextBuilder
+    chat: Chat
     scratchpad: Scratchpad
+    tools: Tools
     overview: Overview
     eraser: Eraser
     transfer: Transfer

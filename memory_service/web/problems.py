@@ -1,5 +1,6 @@
-"""The one place where errors become HTTP: RFC 9457 problem details."""
+"""The one place where errors become HTTP: RFC 9457 problem details, or OpenAI's errors."""
 
+import re
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -21,6 +22,8 @@ from memory_service.text.unicode import storable
 
 MEDIA_TYPE = "application/problem+json"
 
+_OPENAI_ROUTE = re.compile(r"/v1/spaces/.+/chat/completions|/v1/spaces/[^/]+/models")
+_OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _PLAINLY = {
     "missing": "is required",
     "extra_forbidden": "is not a known field; remove it, or see /docs for the known ones",
@@ -39,8 +42,23 @@ class Problem(BaseModel):
     field: str | None = Field(None, description="The part of the request that is at fault.")
 
 
+class OpenAiProblem(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str | None
+
+
+class OpenAiError(BaseModel):
+    """An error of the OpenAI-compatible routes."""
+
+    error: OpenAiProblem
+
+
 def respond(request: Request, error: Exception) -> Response:
     problem, headers = _describe(request, error)
+    if _OPENAI_ROUTE.fullmatch(request.scope["path"]):
+        return _as_openai(problem, getattr(error, "code", None), headers)
     body = storable(problem.model_dump(exclude_none=True))
     return JSONResponse(body, problem.status, headers, MEDIA_TYPE)
 
@@ -59,6 +77,15 @@ def invalid(failure: Mapping[str, Any], skip: int = 0, place: str = "") -> Inval
     if plainly := _PLAINLY.get(failure["type"]):
         return InvalidError(f"{field} {plainly}.", field=field)
     return InvalidError(f"{field}: {failure['msg'].removeprefix('Value error, ')}.", field=field)
+
+
+def _as_openai(problem: Problem, code: str | None, headers: Mapping[str, str] | None) -> Response:
+    status = 400 if problem.status == InvalidError.status else problem.status
+    kind = _OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+    about = OpenAiProblem(
+        message=storable(problem.detail), type=kind, param=problem.field, code=code
+    )
+    return JSONResponse(OpenAiError(error=about).model_dump(), status, headers)
 
 
 def _describe(request: Request, error: Exception) -> tuple[Problem, Mapping[str, str] | None]:
