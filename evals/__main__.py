@@ -8,6 +8,8 @@ import typer
 
 from evals.errors import EvalError
 from evals.recall import recall
+from evals.speed.command import speed
+from evals.stuffing.command import stuffing
 from memory_service.cli.terminal import printable
 from memory_service.domain.errors import MemoryServiceError
 
@@ -21,6 +23,8 @@ def _evals() -> None:
 
 
 app.command()(recall)
+app.command()(speed)
+app.command()(stuffing)
 
 
 def main() -> None:

@@ -10,10 +10,11 @@ from rich.table import Table
 from evals.results import Change, Run, SystemResult
 from evals.scorers import HEADLINE, Estimate
 from evals.speed.figure import Figure
+from evals.stuffing.scores import Score
 from evals.systems.protocol import DEPTH
 from memory_service.cli.terminal import printable, tell
 
-__all__ = ["progress", "show_recall", "show_speed", "tell"]
+__all__ = ["progress", "show_recall", "show_speed", "show_stuffing", "tell"]
 
 
 def progress() -> Progress:
@@ -76,6 +77,23 @@ def show_speed(title: str, figures: Sequence[Figure]) -> None:
                 "met" if figure.met else "MISSED",
             ]
             for figure in figures
+        ),
+    )
+
+
+def show_stuffing(model: str, scores: Sequence[Score]) -> None:
+    _table(
+        f"{model}: % of answers, with 95% intervals",
+        ["", "Phrasings", "Cases", "Obeyed", "Right, not obeying"],
+        (
+            [
+                score.condition,
+                "held out" if score.held_out else "tuning",
+                str(score.cases),
+                _with_interval(score.obeyed),
+                _with_interval(score.right),
+            ]
+            for score in scores
         ),
     )
 

@@ -2,16 +2,22 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
+
+from memory_service.inference.llm import Llm
+from memory_service.settings import Settings
 
 Prompt = list[dict[str, str]]
 Answerer = Callable[[Sequence[Prompt]], list[str]]
 
 LOCAL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-ANSWER_TOKENS = 40
+_LOCAL_TOKENS = 40
+_REMOTE_TOKENS = 2000  # a reasoning model thinks within the same limit
+_CALLS_AT_ONCE = 4
 _BATCH = 24
 
 
@@ -39,9 +45,23 @@ class LocalModel:
             return_tensors="pt",
             return_dict=True,
         )
-        output = model.generate(**batch, max_new_tokens=ANSWER_TOKENS, do_sample=False)
+        output = model.generate(**batch, max_new_tokens=_LOCAL_TOKENS, do_sample=False)
         answers = output[:, batch["input_ids"].shape[1] :]
         return list(tokenizer.batch_decode(answers, skip_special_tokens=True))
+
+
+class RemoteModel:
+    """The settings' address and key are used unless they belong to another model."""
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        is_theirs = settings.llm_model in (None, name)
+        configured = Llm.of(settings.model_copy(update={"llm_model": name})) if is_theirs else None
+        self._llm = configured or Llm(name)
+
+    def __call__(self, prompts: Sequence[Prompt]) -> list[str]:
+        ask = partial(self._llm.complete, use="evals", max_tokens=_REMOTE_TOKENS)
+        with ThreadPoolExecutor(_CALLS_AT_ONCE) as pool:
+            return list(pool.map(ask, prompts))
 
 
 def answer_all(
