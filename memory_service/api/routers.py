@@ -8,6 +8,7 @@ from memory_service.api import (
     recall,
     scratchpad,
     spaces,
+    tools,
     transfer,
     writes,
 )
@@ -18,6 +19,7 @@ ROUTERS = (
     context.router,
     memories.router,
     scratchpad.router,
+    tools.router,
     transfer.router,
     spaces.router,
     admin.router,

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from memory_service import __version__
-from memory_service.cli import memories, operate, transfer
+from memory_service.cli import mcp, memories, operate, transfer
 from memory_service.cli.terminal import show, tell
 from memory_service.domain import errors
 
@@ -45,7 +45,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for commands in (memories, transfer, operate):
+    for commands in (memories, transfer, mcp, operate):
         commands.register(app)
     return app
 

@@ -18,6 +18,7 @@ from memory_service.client.managing import Managing
 from memory_service.client.remembering import Remembering
 from memory_service.client.results import Json
 from memory_service.client.scratchpad import Scratchpad
+from memory_service.client.tools import Tools
 from memory_service.domain.errors import SetupError
 from memory_service.domain.ids import check_id
 
@@ -25,7 +26,7 @@ T = TypeVar("T")
 Http = TypeVar("Http", httpx2.Client, httpx2.AsyncClient)
 
 
-class _Connected(Remembering, Scratchpad, Managing, Generic[Http]):
+class _Connected(Remembering, Scratchpad, Tools, Managing, Generic[Http]):
     _http_type: type[Http]
 
     def __init__(

@@ -20,7 +20,7 @@ from memory_service.domain.recall import Fenced, Found, Query, Ranking
 from memory_service.domain.space import Space
 from memory_service.metrics import DEGRADED, STAGE_SECONDS
 from memory_service.service.recall import Recall
-from memory_service.store import blocks, memories, summaries
+from memory_service.store import blocks, memories, reviews, summaries
 from memory_service.store.database import Database, Transaction
 from memory_service.store.spaces import Spaces
 from memory_service.store.window import Transcript
@@ -206,6 +206,8 @@ class ContextBuilder:
 def _located(made: Plan, transcript: Transcript, first: int, overflow: Overflow) -> _Planned:
     """Tie a plan whose window starts at `first` to the stored session."""
     tx, space, session = transcript.tx, transcript.space, transcript.session
+    if space.reviewer and reviews.failing(tx, space, session):
+        made.cut.append("reviewer_failing")
     last = None if made.complete else transcript.last_before(first)
     if last is None:
         return _Planned(made, (session, first))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from memory_service.domain.access import Caller, Readable, Writable
+from memory_service.domain.errors import InvalidError
 from memory_service.domain.page import Page
 from memory_service.domain.space import Session, Space
 from memory_service.store import audit, backlog, erasure, jobs, sessions, spaces
@@ -40,6 +41,7 @@ class Status:
 class Overview:
     database: Database
     spaces: Spaces
+    has_llm: bool
 
     def page(self, caller: Caller, cursor: int, limit: int) -> Page[Space]:
         with self.database.read() as tx:
@@ -61,6 +63,11 @@ class Overview:
 
     def configure(self, access: Writable, changes: Mapping[str, Any]) -> None:
         """`changes` may set `retention_days`, where None means the default, and `reviewer`."""
+        if changes.get("reviewer") and not self.has_llm:
+            raise InvalidError(
+                "The reviewer needs an LLM. Set MEMORY_LLM_MODEL and restart the service.",
+                field="reviewer",
+            )
         with self.database.write() as tx:
             space = self.spaces.find_or_create(tx, access.name)
             if "retention_days" in changes:

@@ -15,7 +15,7 @@ from memory_service.domain.ids import new_id
 from memory_service.domain.memory import Draft
 from memory_service.domain.space import Space
 from memory_service.service.intake import Intake
-from memory_service.store import backlog, identity, memories, writes
+from memory_service.store import backlog, identity, memories, reviews, writes
 from memory_service.store.database import Database, Transaction
 from memory_service.store.spaces import Spaces
 
@@ -67,7 +67,10 @@ class Writer:
                 _protect_rules(tx, space, admitted)
             if ttl is not None:
                 admitted = [replace(draft, expires_at=space.now + ttl) for draft in admitted]
-            return Written(ids, self.add_new(tx, space, admitted), redacted)
+            added = self.add_new(tx, space, admitted)
+            if added and space.reviewer:
+                reviews.request(tx, space, admitted)
+            return Written(ids, added, redacted)
 
     def add_new(self, tx: Transaction, space: Space, admitted: Sequence[Draft]) -> int:
         """Store those of the drafts that were not sent before, and say how many they were."""

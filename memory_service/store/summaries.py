@@ -15,8 +15,11 @@ def stored(tx: Transaction, space: Space, session: str) -> Memory | None:
 
 
 def get(tx: Transaction, space: Space, session: str) -> Summary | None:
-    if (row := stored(tx, space, session)) is None:
-        return None
+    row = stored(tx, space, session)
+    return None if row is None else read(row)
+
+
+def read(row: Memory) -> Summary:
     written_at = datetime.fromisoformat(row.metadata["at"])
     return Summary(text=row.text, through=row.metadata["through"], created_at=written_at)
 

@@ -1,0 +1,28 @@
+"""MCP over streamable HTTP, behind the same guard and keys as every other route."""
+
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from memory_service.web.dependencies import Reading, Use
+
+router = APIRouter()
+
+
+class _Delegated(Response):
+    def __init__(self, app: ASGIApp) -> None:
+        super().__init__()
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._app(scope, receive, send)
+
+
+@router.post("/v1/spaces/{space}/mcp", include_in_schema=False)
+def mcp(request: Request, access: Reading, use: Use) -> Response:
+    """It runs in a thread, so the first call's import does not hold up the event loop."""
+    from memory_service.mcp.server import Toolbox
+
+    toolbox = Toolbox(partial(use.tools.offered, access.caller), partial(use.tools.call, access))
+    return _Delegated(partial(toolbox.serve_request, request.app.state.settings.max_request_bytes))

@@ -1,0 +1,219 @@
+"""Carrying out a model's tool calls. Stored text goes back to it only inside the fence."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from memory_service.context.defuse import Defuser
+from memory_service.context.fence import enclose, show
+from memory_service.context.inert import one_line
+from memory_service.context.quotes import as_line
+from memory_service.domain.access import Caller, Readable, Writable
+from memory_service.domain.errors import InvalidError, NotFoundError
+from memory_service.domain.filter import Filter
+from memory_service.domain.memory import Draft, Memory, Span
+from memory_service.domain.recall import Found, Query
+from memory_service.service import reading
+from memory_service.service import tool_definitions as tool
+from memory_service.service.memories import Memories
+from memory_service.service.recall import Recall
+from memory_service.service.scratchpad import BlockRef, Scratchpad
+from memory_service.service.tool_definitions import TOOLS, Tool, definition
+from memory_service.service.writer import Writer
+from memory_service.text.unicode import storable
+
+_TOKENS_A_QUOTE, _LEAST_RECALLED = 150, 600
+_SCRATCHPAD_TOKENS, _BLOCK_TOKENS = 4000, 100_000
+_CHARACTERS_A_TOKEN, _FENCE_TOKENS = 4, 100
+_INDEXING_SECONDS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Tools:
+    """An error's `detail` is written for the model, so that it can correct its call."""
+
+    writer: Writer
+    memories: Memories
+    recall: Recall
+    scratchpad: Scratchpad
+
+    def offered(self, caller: Caller) -> list[dict[str, Any]]:
+        names = (n for n, each in TOOLS.items() if each.effect == "reads" or not caller.read_only)
+        return [definition(name) for name in names]
+
+    def call(
+        self, access: Readable, name: str, arguments: Mapping[str, Any], session: str | None = None
+    ) -> str:
+        """`session` is the conversation whose scratchpad the model may use."""
+        if name not in TOOLS:
+            raise NotFoundError(f"There is no such tool. Use: {', '.join(TOOLS)}.", field="name")
+        if TOOLS[name].effect != "reads":
+            access = access.caller.writing(access.name)
+        match _parsed(name, arguments), access:
+            case tool.Recall() as call, _:
+                return self._recall(access, call)
+            case tool.ReadText() as call, _:
+                return self._read_text(access, call)
+            case tool.ReadScratchpad() as call, _:
+                return self._read_scratchpad(access, call, session)
+            case tool.Remember() as call, Writable() as writable:
+                return self._remember(writable, call)
+            case tool.Forget() as call, Writable() as writable:
+                self.memories.erase(writable, self._memory(access, call.id).id, by_model=True)
+                return "Erased. Other memories may say the same; recall again to check."
+            case tool.EditScratchpad() as call, Writable() as writable:
+                return self._edit_scratchpad(writable, call, session)
+        raise NotImplementedError(name)
+
+    def _recall(self, access: Readable, call: tool.Recall) -> str:
+        room = max(call.limit * _TOKENS_A_QUOTE, _LEAST_RECALLED)
+        recalled = self.recall.recall(access, Query(text=call.query, limit=call.limit), room)
+        defuse = Defuser.for_query(call.query)
+        hits = sorted(recalled.block.quoted, key=lambda hit: (hit.memory.created_at, hit.memory.pk))
+        block = enclose(_with_id(hit, defuse) for hit in hits)
+        return _joined(block or "Nothing was found.", _caveat(recalled.pending, recalled.degraded))
+
+    def _remember(self, access: Writable, call: tool.Remember) -> str:
+        draft = Draft(kind=call.kind, text=call.text, key=call.key or None)
+        written = self.writer.write(access, [draft], by_model=True)
+        # A moment's wait, so that the model's next call can find it.
+        deadline = time.monotonic() + _INDEXING_SECONDS
+        while self.writer.indexed(access, written.ids) is None and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return _joined(f"Remembered, with the id {written.ids[0]}.", _redactions(written.redacted))
+
+    def _read_text(self, access: Readable, call: tool.ReadText) -> str:
+        memory = self._memory(access, call.id)
+        if call.query:
+            return self._search(access, memory, call.query, call.limit)
+        if call.offset and call.offset >= len(memory.text):
+            raise InvalidError(
+                f"offset is past the end: the text has {len(memory.text)} characters.",
+                field="offset",
+            )
+        if call.grep:
+            read = reading.grep(memory, call.grep, call.offset, call.limit)
+            if not read.matches:
+                return "No line holds that. grep is literal and case-sensitive; try query."
+        else:
+            read = reading.read_range(memory, call.offset, call.limit)
+        more = "There is no more." if read.next is None else f"For more, give offset {read.next}."
+        return _joined(read.context, more)
+
+    def _search(self, access: Readable, memory: Memory, text: str, limit: int) -> str:
+        query = Query(text=text, filter=Filter(memory=memory.id))
+        ranking, pending = self.recall.search(access, query)
+        block = show(ranking.found, max_tokens=limit // _CHARACTERS_A_TOKEN + _FENCE_TOKENS).text
+        return _joined(
+            block or "No passage was found; try grep.", _caveat(pending, ranking.degraded)
+        )
+
+    def _read_scratchpad(
+        self, access: Readable, call: tool.ReadScratchpad, session: str | None
+    ) -> str:
+        scopes = {"This conversation's blocks:": session} if session is not None else {}
+        sections = []
+        for heading, scope in (scopes | {"Shared blocks:": None}).items():
+            blocks = self.scratchpad.blocks(access, scope)
+            if call.name:
+                blocks = [block for block in blocks if block.key == call.name]
+            if blocks:
+                sections += [heading, _shown(blocks)]
+        if call.name and not sections:
+            raise NotFoundError("No block has that name. Leave name out to see all.", field="name")
+        return _joined(*sections) or "The scratchpad is empty."
+
+    def _edit_scratchpad(
+        self, access: Writable, call: tool.EditScratchpad, session: str | None
+    ) -> str:
+        ref, text = BlockRef(call.name, self._scope(access, call, session)), call.text or ""
+        match call.action:
+            case "delete":
+                self.scratchpad.delete(access, ref)
+                return "Deleted the block."
+            case "append":
+                block, redacted = self.scratchpad.append(access, ref, text)
+            case "replace":
+                block, redacted = self.scratchpad.replace(access, ref, call.old or "", text)
+            case "write":
+                block, redacted = self.scratchpad.put(access, ref, text)
+        whose = "The shared" if ref.session is None else "This conversation's"
+        return _joined(
+            f"{whose} block now has {len(block.text)} characters.", _redactions(redacted)
+        )
+
+    def _scope(
+        self, access: Readable, call: tool.EditScratchpad, session: str | None
+    ) -> str | None:
+        """Unless the model says, a name means the block that has it, the session's first."""
+        if call.scope is None:
+            for scope in (session, None):
+                if any(block.key == call.name for block in self.scratchpad.blocks(access, scope)):
+                    return scope
+        return None if call.scope == "shared" else session
+
+    def _memory(self, access: Readable, memory_id: str) -> Memory:
+        try:
+            return self.memories.get(access, memory_id)
+        except NotFoundError:
+            raise NotFoundError(
+                "No memory has that id. Copy one exactly from a preview or from recall.", field="id"
+            ) from None
+
+
+def _parsed(name: str, arguments: Mapping[str, Any]) -> Tool:
+    """Models give null for an argument that they mean to leave out."""
+    given = {argument: value for argument, value in arguments.items() if value is not None}
+    try:
+        return TOOLS[name].model_validate(storable(given))
+    except ValidationError as error:
+        faults = "; ".join(map(_fault, error.errors()[:5]))
+        takes = ", ".join(TOOLS[name].model_fields)
+        raise InvalidError(f"{faults}. {name} takes: {takes}.", field="arguments") from None
+
+
+def _fault(failure: Mapping[str, Any]) -> str:
+    plainly = {
+        "missing": "is required",
+        "extra_forbidden": "is not an argument",
+        "string_pattern_mismatch": "cannot be blank",
+    }
+    words = plainly.get(failure["type"]) or failure["msg"].removeprefix("Value error, ")
+    argument = one_line(str(failure["loc"][0])[:60]) if failure["loc"] else ""
+    return f"{argument} {words.removeprefix('Input ')}".strip()
+
+
+def _with_id(hit: Found, defuse: Defuser) -> str:
+    """An excerpt's line has the id already."""
+    line = as_line(hit.memory, hit.span, defuse)
+    if hit.passage != hit.memory.text:
+        return line
+    return f"{line.rstrip()} (id “{one_line(hit.memory.id)}”)\n"
+
+
+def _shown(blocks: Sequence[Memory]) -> str:
+    """One block whole, or the start of each of several if they are too long together."""
+    whole = [Found(memory=block, span=Span(0, len(block.text)), score=1) for block in blocks]
+    shown = show(whole, max_tokens=_BLOCK_TOKENS if len(blocks) == 1 else _SCRATCHPAD_TOKENS)
+    if list(shown.quoted) == whole:
+        return shown.text
+    each = _SCRATCHPAD_TOKENS // len(blocks)
+    starts = [Found(memory=b, span=Span(0, min(len(b.text), each)), score=1) for b in blocks]
+    return _joined(show(starts, max_tokens=_BLOCK_TOKENS).text, "Give name to read a whole block.")
+
+
+def _caveat(pending: int, degraded: Sequence[str]) -> str:
+    if pending or degraded:
+        return "Part of the memory could not be searched just now; more may be found later."
+    return ""
+
+
+def _redactions(count: int) -> str:
+    return "Secrets or personal data in it were redacted." if count else ""
+
+
+def _joined(*pieces: str) -> str:
+    return "\n".join(filter(None, pieces))
