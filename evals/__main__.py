@@ -7,6 +7,7 @@ import structlog
 import typer
 
 from evals.errors import EvalError
+from evals.faults.command import faults
 from evals.recall import recall
 from evals.speed.command import speed
 from evals.stuffing.command import stuffing
@@ -25,6 +26,7 @@ def _evals() -> None:
 app.command()(recall)
 app.command()(speed)
 app.command()(stuffing)
+app.command()(faults)
 
 
 def main() -> None:

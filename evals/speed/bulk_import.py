@@ -1,0 +1,93 @@
+"""A large import: when keywords find it, what it does to another space's recall, and memory."""
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, islice, takewhile
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+import psutil
+
+from evals.api import Api
+from evals.cases import Turn
+from evals.errors import EvalError
+from evals.local import local_service
+from evals.speed.figure import Figure, Reference
+from evals.speed.workload import Workload, recall_times
+from memory_service.settings import Settings
+
+_TURNS = 10_000
+_MARKED = 5
+_IDLE_QUERIES = 150
+_PAUSE_SECONDS = 0.2  # back to back, the queries would be a load of their own
+_MEMORY_MB = 500
+_LIVE, _BULK = "live", "bulk"
+
+
+def bulk_import(work: Workload, _settings: Settings, _scratch: Path) -> Iterator[Figure]:
+    turns = list(islice(work.bulk(), work.scaled(_TURNS)))
+    with local_service() as service, Api(service.url) as api:
+        api.store(_LIVE, work.conversation)
+        api.await_indexed(_LIVE)
+        recall_times(api, ((_LIVE, query) for query in work.warm_up()))
+        asked = [(_LIVE, query) for query in work.queries(_IDLE_QUERIES)]
+        idle = recall_times(api, asked, _PAUSE_SECONDS)
+
+        done = Event()
+        with ThreadPoolExecutor(1) as pool:
+            meanwhile = takewhile(lambda _: not done.is_set(), cycle(asked))
+            during = pool.submit(recall_times, api, meanwhile, _PAUSE_SECONDS)
+            try:
+                findable, embedded = _import_seconds(api, turns)
+            finally:
+                done.set()
+
+        recall_times(api, ((_BULK, query) for query in work.queries()))
+        megabytes = _resident_bytes(service.process) / 1e6
+
+    count = f"{len(turns):,} turns"
+    reference = Reference("fully indexed", embedded)
+    yield Figure(f"Findable by keyword, {count}", "s", findable, reference, "at most", 0.1)
+    reference = Reference("idle", _p95(idle))
+    yield Figure("Recall p95 during import", "ms", _p95(during.result()), reference, "at most", 3)
+    reference = Reference("limit", _MEMORY_MB)
+    yield Figure(f"Memory, {count}", "MB", megabytes, reference, "at most", 1)
+
+
+def _import_seconds(api: Api, turns: Sequence[Turn]) -> tuple[float, float]:
+    """From the first write until marked turns, the last among them, are found; and to the end."""
+    marked = turns[:: -max(1, len(turns) // _MARKED)]
+    sent = list(turns)
+    for turn in marked:
+        sent[int(turn.id)] = turn.model_copy(update={"text": f"{_marker(turn)} {turn.text}"})
+    started = time.perf_counter()
+    api.store(_BULK, sent)
+    for turn in marked:
+        _await_found(api, turn)
+    findable = time.perf_counter() - started
+    api.await_indexed(_BULK)
+    return findable, time.perf_counter() - started
+
+
+def _marker(turn: Turn) -> str:
+    return f"marker{turn.id}x"
+
+
+def _await_found(api: Api, turn: Turn) -> None:
+    while True:
+        indexed = not api.status(_BULK)["pending"]
+        if any(hit["id"] == turn.id for hit in api.recall(_BULK, _marker(turn))["snippets"]):
+            return
+        if indexed:
+            raise EvalError("An imported turn was not found by its keyword.")
+        time.sleep(_PAUSE_SECONDS)
+
+
+def _resident_bytes(process: psutil.Process) -> int:
+    return sum(member.memory_info().rss for member in (process, *process.children(recursive=True)))
+
+
+def _p95(times: Sequence[float]) -> float:
+    return float(np.percentile(times, 95))

@@ -1,0 +1,98 @@
+"""Recall in one large space and among many small ones, against one space of modest size.
+
+Embedding this many turns would take far longer than all the other rows, so the data folders are
+filled directly, with real rows and keywords but random dense vectors.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from evals.api import Api
+from evals.cases import Turn
+from evals.local import local_service
+from evals.speed.figure import Figure, Reference
+from evals.speed.workload import Workload, recall_times
+from memory_service.domain.memory import Draft
+from memory_service.index.protocol import Index
+from memory_service.inference.embedder import Embedder, load_embedder
+from memory_service.ingest.points import Passage, points
+from memory_service.ingest.rebuild import Rebuilder
+from memory_service.server.storage import open_storage
+from memory_service.settings import Settings
+from memory_service.store import jobs, passages, writes
+from memory_service.store.database import Database
+from memory_service.store.spaces import Spaces
+from memory_service.text.traits import traits
+
+_BASE_TURNS, _LARGE_TURNS = 1000, 100_000
+_MANY_SPACES, _SMALL_TURNS = 1000, 100
+_BATCH = 1000
+_STRIDE = 37  # a prime: consecutive queries go to spaces that were written far apart
+
+
+def scale(work: Workload, settings: Settings, scratch: Path) -> Iterator[Figure]:
+    embedder = load_embedder(settings.embedding_model, settings.cache_dir)
+
+    def p50(spaces: int, turns: int) -> float:
+        folder = scratch / f"{spaces}x{turns}"
+        # Whatever storage the user's settings name is never touched.
+        embedded = {"data_dir": folder, "database_url": None, "qdrant_url": None}
+        _fill(settings.model_copy(update=embedded), embedder, work, spaces, turns)
+        queries = [*work.warm_up(), *work.queries()]
+        asked = [(str(n * _STRIDE % spaces), query) for n, query in enumerate(queries)]
+        with local_service(folder) as service, Api(service.url) as api:
+            return median(recall_times(api, asked)[len(work.warm_up()) :])
+
+    base, large, many = map(work.scaled, (_BASE_TURNS, _LARGE_TURNS, _MANY_SPACES))
+    reference = Reference(f"{base:,} turns", p50(1, base))
+    yield Figure(f"Recall p50, {large:,} turns", "ms", p50(1, large), reference, "at most", 3)
+    name = f"Recall p50, {many:,} spaces of {_SMALL_TURNS}"
+    yield Figure(name, "ms", p50(many, _SMALL_TURNS), reference, "at most", 1.5)
+
+
+def _fill(settings: Settings, embedder: Embedder, work: Workload, spaces: int, turns: int) -> None:
+    supply = work.bulk()
+    with open_storage(settings) as (database, index):
+        Rebuilder(database, index, embedder).ensure()
+        for space in range(spaces):
+            own = islice(supply, turns)
+            while batch := list(islice(own, _BATCH)):
+                _index(index, embedder, _store(database, embedder, str(space), batch))
+
+
+def _store(
+    database: Database, embedder: Embedder, name: str, turns: Sequence[Turn]
+) -> list[Passage]:
+    """Write the rows as the worker would leave them, with no job queued."""
+    drafts = [
+        Draft(
+            kind="message",
+            id=turn.id,
+            session=turn.session,
+            role=turn.role,
+            name=turn.name,
+            text=turn.text,
+            created_at=turn.time,
+        )
+        for turn in turns
+    ]
+    with database.write() as tx:
+        space = Spaces().find_or_create(tx, name)
+        stored = writes.add(tx, space, drafts)
+        spans = {memory.pk: list(embedder.chunker.spans(memory.text)) for memory in stored}
+        passages.record(tx, spans, {memory.pk: traits(memory.text) for memory in stored})
+        jobs.cancel(tx, space.pk, jobs.INDEXING)
+    return [Passage(space.pk, memory, span) for memory in stored for span in spans[memory.pk]]
+
+
+def _index(index: Index, embedder: Embedder, batch: Sequence[Passage]) -> None:
+    seeded = np.random.default_rng(batch[0].memory.pk)
+    vectors = seeded.standard_normal((len(batch), embedder.dimensions), np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    pairs = zip(points(batch, None), vectors, strict=True)
+    index.upsert([replace(point, dense=vector) for point, vector in pairs])

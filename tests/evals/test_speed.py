@@ -1,0 +1,55 @@
+"""The speed rows run and report. How fast they are is never asserted here."""
+
+import json
+from itertools import islice
+
+import pytest
+from typer.testing import CliRunner
+
+from evals.__main__ import app
+from evals.cases import load
+from evals.errors import EvalError
+from evals.speed.figure import Figure, Reference
+from evals.speed.workload import Workload
+
+
+def speed(*arguments, **env):
+    words = ["speed", *map(str, arguments)]
+    return CliRunner().invoke(app, words, env=env, catch_exceptions=False)
+
+
+def test_a_small_run_reports_its_rows_and_leaves_the_users_storage_alone(tmp_path):
+    own = tmp_path / "own"
+    result = speed(
+        *("--rows", "conversation,import,scale", "--size", 0.01, "--out", tmp_path),
+        MEMORY_DATA_DIR=str(own),
+        MEMORY_DATABASE_URL="not a database",
+        OMP_WAIT_POLICY="PASSIVE",  # or torch crawls beside other tests
+    )
+    assert result.exit_code == 0
+    figures = json.loads((tmp_path / "speed.json").read_text())["figures"]
+    assert [figure["reference"]["name"] for figure in figures] == [
+        *("plain stack", "plain stack", "model alone"),
+        *("fully indexed", "idle", "limit"),
+        *("10 turns", "10 turns"),
+    ]
+    assert all(figure["value"] > 0 for figure in figures)
+    assert not own.exists()
+
+
+@pytest.mark.parametrize(
+    ("value", "bound", "met"),
+    [(5, "at most", True), (6, "at most", False), (5, "at least", True), (4, "at least", False)],
+)
+def test_a_target_is_a_ratio_to_the_reference(value, bound, met):
+    assert Figure("row", "ms", value, Reference("plain", 10), bound, 0.5).met is met
+
+
+def test_bulk_turns_never_repeat_a_text():
+    assert len({turn.text for turn in islice(Workload.of(load(), 1).bulk(), 2000)}) == 2000
+
+
+@pytest.mark.parametrize("arguments", [("--rows", "ingset"), ("--size", "nan"), ("--size", 0)])
+def test_a_bad_option_is_refused(arguments):
+    with pytest.raises(EvalError, match=r"no row 'ingset'|--size must be"):
+        speed(*arguments)
