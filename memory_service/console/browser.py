@@ -1,0 +1,58 @@
+"""What the console asks of a browser: its policy headers, its cookie and where a form came from."""
+
+from urllib.parse import quote, unquote
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from memory_service.console.links import ROOT
+from memory_service.domain.errors import ForbiddenError
+
+_COOKIE = "memory_console"
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",  # under no-referrer, our own forms would send Origin: null
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def protect(response: Response) -> Response:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+def check_own_form(request: Request) -> None:
+    """SameSite is not enough: without keys there is no cookie, and another port is the same site.
+
+    Sec-Fetch-Site holds behind a proxy that rewrites Host, but is sent only to HTTPS and localhost.
+    """
+    headers = request.headers
+    if "sec-fetch-site" in headers:
+        own = headers["sec-fetch-site"] == "same-origin"
+    else:
+        own = headers.get("origin", "").partition("://")[2] == headers.get("host")
+    if not own:
+        raise ForbiddenError("The console takes forms only from its own pages. Nothing changed.")
+
+
+def kept_key(request: Request) -> str:
+    return unquote(request.cookies.get(_COOKIE, ""))
+
+
+def keep_key(request: Request, response: Response, key: str) -> None:
+    """The cookie is the key itself, so no process holds a session that could outlive the key.
+
+    Cookies ignore ports; the path keeps this one out of requests to the host's other services.
+    """
+    https = request.headers.get("origin", request.url.scheme).startswith("https")
+    value = quote(key, safe="")
+    response.set_cookie(_COOKIE, value, path=ROOT, secure=https, httponly=True, samesite="strict")
+
+
+def drop_key(response: Response) -> None:
+    response.delete_cookie(_COOKIE, path=ROOT, httponly=True, samesite="strict")

@@ -1,0 +1,72 @@
+"""Answering a request with a page, or with a redirect to one."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from memory_service.console import charts, wording
+from memory_service.console.assets import asset_link
+from memory_service.console.links import link
+from memory_service.domain.errors import MemoryServiceError, TemporaryError, UnauthorizedError
+from memory_service.service.keys import ANYONE
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters |= wording.FILTERS
+_templates.globals |= {"link": link, "asset": asset_link, "words": wording, "charts": charts}
+
+
+@dataclass(frozen=True, slots=True)
+class Screen:
+    request: Request
+
+    @property
+    def address(self) -> str:
+        """As it was asked for. `request.url` is decoded, and so garbles an id that holds a "?"."""
+        path, query = self.request.scope["raw_path"], self.request.scope["query_string"]
+        return str((path + b"?" + query if query else path).decode("latin-1"))
+
+    def at(self, *segments: str, **query: object) -> str:
+        """An address within this request's space."""
+        return link("spaces", self.request.path_params["space"], *segments, **query)
+
+    def go(self, *segments: str, **query: object) -> Response:
+        return redirect(self.at(*segments, **query))
+
+    def show(
+        self, template: str, error: MemoryServiceError | None = None, **values: Any
+    ) -> Response:
+        request = self.request
+        caller = getattr(request.state, "caller", None)
+        html = _templates.get_template(f"{template}.html").render(
+            at=self.at,
+            space=request.path_params.get("space"),
+            base_url=str(request.base_url).rstrip("/"),
+            key=None if caller is ANYONE else caller,
+            may_write=caller is not None and not caller.read_only,
+            notice=wording.notice(request.query_params),
+            error=error,
+            **values,
+        )
+        response = HTMLResponse(html, error.status if error else 200)
+        if isinstance(error, TemporaryError):
+            response.headers["Retry-After"] = str(error.retry_after)
+        if isinstance(error, UnauthorizedError):
+            response.headers["WWW-Authenticate"] = "Bearer"  # RFC 9110 §15.5.2 demands one
+        return response
+
+
+def redirect(address: str) -> Response:
+    return RedirectResponse(address, 303)
+
+
+Showing = Annotated[Screen, Depends()]

@@ -1,0 +1,89 @@
+"""A space as a whole: its queue, its retention, and exporting or erasing it."""
+
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import Form, Query
+from pydantic import BaseModel, Field, field_validator
+from starlette.responses import Response, StreamingResponse
+
+from memory_service.console.forms import Line
+from memory_service.console.links import link
+from memory_service.console.route import pages
+from memory_service.console.screen import Showing, redirect
+from memory_service.domain.errors import InvalidError
+from memory_service.web.dependencies import Reading, Use, Writing
+
+router = pages()
+
+
+class _Retention(BaseModel):
+    """No number stands for the installation's default."""
+
+    days: float | None = Field(None, gt=0, le=36_500)
+
+    @field_validator("days", mode="before")
+    @classmethod
+    def _blank_is_none(cls, days: object) -> object:
+        return days or None
+
+
+@router.get("/queue")
+def show_queue(access: Reading, use: Use, screen: Showing) -> Response:
+    return screen.show("queue", status=use.overview.status(access))
+
+
+@router.post("/queue")
+def retry_failed_jobs(access: Writing, use: Use, screen: Showing) -> Response:
+    use.overview.retry(access)
+    return screen.go("queue", done="retried")
+
+
+@router.get("/settings")
+def show_settings(access: Reading, use: Use, screen: Showing) -> Response:
+    return screen.show("settings", status=use.overview.status(access))
+
+
+@router.get("/retention")
+def confirm_retention(
+    asked: Annotated[_Retention, Query()], access: Writing, screen: Showing
+) -> Response:
+    default = screen.request.app.state.settings.retention_days
+    return screen.show("confirm/retention", days=asked.days, period=asked.days or default)
+
+
+@router.post("/retention")
+def set_retention(
+    asked: Annotated[_Retention, Form()], access: Writing, use: Use, screen: Showing
+) -> Response:
+    use.overview.configure(access, {"retention_days": asked.days})
+    return screen.go("settings", done="saved")
+
+
+@router.get("/export")
+def confirm_export(access: Reading, use: Use, screen: Showing) -> Response:
+    return screen.show("confirm/export", status=use.overview.status(access))
+
+
+@router.post("/export")
+def export_space(access: Reading, use: Use) -> Response:
+    named = f"attachment; filename*=UTF-8''{quote(access.name, safe='')}.jsonl"  # RFC 6266
+    return StreamingResponse(
+        use.transfer.export(access),
+        media_type="application/x-ndjson",
+        headers={"Content-Disposition": named},
+    )
+
+
+@router.get("/erase")
+def confirm_erasing_space(access: Writing, use: Use, screen: Showing) -> Response:
+    return screen.show("confirm/space", status=use.overview.status(access))
+
+
+@router.post("/erase")
+def erase_space(access: Writing, use: Use, screen: Showing, name: Line = "") -> Response:
+    if name.strip() != access.name.strip():
+        mistyped = InvalidError("That is not this space's name, so nothing was erased.")
+        return screen.show("confirm/space", mistyped, status=use.overview.status(access))
+    use.eraser.space(access)
+    return redirect(link(done="erased"))

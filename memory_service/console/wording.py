@@ -1,0 +1,80 @@
+"""How the console says things: names, notices, numbers and times."""
+
+import json
+import shlex
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from urllib.parse import quote
+
+from memory_service.console.signals import describe
+from memory_service.domain.times import to_iso
+
+KINDS = {
+    "message": "Message",
+    "semantic": "Fact",
+    "episodic": "Event",
+    "procedural": "Standing rule",
+}
+
+TASKS = {
+    "keywords": "Index words",
+    "embed": "Index meaning",
+    "remove": "Remove from the index",
+    "scrub": "Scrub erased text",
+    "summarize": "Summarise a session",
+    "review": "Review new turns",
+}
+
+DEGRADED = {
+    "embedder": "The embedding model was unavailable, so only keywords were matched.",
+    "reranker": "The reranker did not answer in time, so this is the fast ranking.",
+    "recall": "Nothing could be recalled: there was no room, or the index is unavailable.",
+    "rules": "Not all of the standing rules fit.",
+    "scratchpad": "Not all of the scratchpad fits.",
+    "goal": "The latest request was shortened.",
+    "tool_results": "Tool results were shortened.",
+    "summary": "Some earlier turns are not covered by a summary.",
+    "summary_no_llm": "Summaries need MEMORY_LLM_MODEL.",
+    "summary_pending": "A summary has been queued.",
+    "summary_failing": "Summarising is failing; see the queue.",
+}
+
+_DONE = {
+    "added": "Added. It can be recalled as soon as it is indexed.",
+    "saved": "Saved.",
+    "deleted": "Deleted.",
+    "erased": "Erased.",
+    "retried": "The failed jobs are back in the queue.",
+}
+
+
+def notice(query: Mapping[str, str]) -> str | None:
+    """What a redirect says was done. The words are ours, so no link can put its own on a page."""
+    said = _DONE.get(query.get("done", ""))
+    if said and "redacted" in query:
+        return f"{said} Secrets or personal details in it were redacted."
+    return said
+
+
+def _number(value: float) -> str:
+    return f"{value:,.10g}"
+
+
+def _counted(value: float, one: str, many: str = "") -> str:
+    return f"{_number(value)} {one if value == 1 else many or one + 's'}"
+
+
+def _moment(at: datetime) -> str:
+    return f"{at.day} {at:%b %Y, %H:%M}"
+
+
+FILTERS: dict[str, Callable[..., object]] = {
+    "number": _number,
+    "counted": _counted,
+    "moment": _moment,
+    "iso": to_iso,
+    "signal": describe,
+    "shell": shlex.quote,
+    "segment": lambda name: quote(name, safe=""),
+    "json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
+}
