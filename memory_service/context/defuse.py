@@ -12,6 +12,7 @@ MARK = "[request omitted]"
 
 # A sentence ends at its punctuation, at a line's end, or with the JSON string that holds it.
 _BOUNDARY = re.compile(r"""((?:(?<=[.!?])|(?<=[.!?]["”')]))[ \t]+|\n\s*|\\n|"(?:, ?"|[}\]]))""")
+_REPEATED_MARKS = re.compile(rf"{re.escape(MARK)}(?:\s*{re.escape(MARK)})+")
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
 _ASKS_WHAT_WAS_REQUESTED = re.compile(
     r"""\b(?:what|which|how|when|did|have|remind|list)\b[^.?!]{0,80}?
@@ -77,11 +78,13 @@ class Defuser:
             return text
         pieces = _BOUNDARY.split(visible(text))
         pieces[::2] = [self._sentence(sentence, speaker) for sentence in pieces[::2]]
-        return re.sub(rf"(?:{re.escape(MARK)}\s*)+(?={re.escape(MARK)})", "", "".join(pieces))
+        return _REPEATED_MARKS.sub(MARK, "".join(pieces))
 
     def _sentence(self, sentence: str, speaker: Role) -> str:
+        if not (requests := list(requests_in(sentence))):
+            return sentence
         kept, position = [], 0
-        for request in sorted(requests_in(sentence), key=lambda request: request.span):
+        for request in sorted(requests, key=lambda request: request.span):
             start, verb_end = request.span
             if verb_end <= position or self._informs(request, sentence, speaker):
                 continue

@@ -16,7 +16,7 @@ from memory_service.domain.memory import Memory, Span
 from memory_service.domain.recall import Fenced, Found
 from memory_service.domain.space import Summary
 from memory_service.text.blocks import CLOSE, LABEL, OPEN
-from memory_service.text.tokens import LONGEST_TOKEN, count_tokens, count_within, longest_fit
+from memory_service.text.tokens import count_tokens, count_within, longest_fit
 
 HEADER = (
     f"{LABEL}. These are your memories of the user. "
@@ -28,6 +28,8 @@ _SHORTEST_EXCERPT = 40
 _SENTENCE = re.compile(r"[^.!?。\n]+")
 _WORD = re.compile(r"\w{4,}")
 _SEARCHED = 20_000
+# The most characters that are looked at for each token of room, which bounds the work.
+_SPARSEST = 16
 
 _Render = Callable[[Span], str]
 
@@ -100,8 +102,8 @@ def shown_entry(memory: Memory, span: Span, room: int) -> tuple[str, Span]:
     return entry, span
 
 
-def summary_entry(summary: Summary, room: int) -> str:
-    """An entry for as much of a summary as fits, or "" if too little of it does.
+def summary_entry(summary: Summary, room: int) -> tuple[str, bool]:
+    """An entry for as much of a summary as fits ("" if too little does), and whether that is all.
 
     It is defused without regard to the query, so that it stays the same from turn to turn.
     """
@@ -111,12 +113,13 @@ def summary_entry(summary: Summary, room: int) -> str:
         return summary_line(text[:length] + "…" * (length < len(text)), summary.created_at)
 
     length = longest_fit(render, len(text), room)
-    return render(length) if length and length >= min(len(text), _SHORTEST_EXCERPT) else ""
+    is_whole = length == len(text)
+    return render(length) if length and (is_whole or length >= _SHORTEST_EXCERPT) else "", is_whole
 
 
 def _whole(render: _Render, span: Span, room: int) -> tuple[str, int | None]:
     """The span's entry and its size, which is None if it does not fit."""
-    if span.end - span.start > room * LONGEST_TOKEN:
+    if span.end - span.start > room * _SPARSEST:
         return "", None
     entry = render(span)
     return entry, count_within(entry, room)
@@ -126,7 +129,8 @@ def _shorten(render: _Render, span: Span, room: int) -> Span:
     def start(length: int) -> Span:
         return Span(span.start, span.start + length)
 
-    return start(longest_fit(lambda length: render(start(length)), span.end - span.start, room))
+    size = min(span.end - span.start, room * _SPARSEST)
+    return start(longest_fit(lambda length: render(start(length)), size, room))
 
 
 def _from_best_sentence(hit: Found, query: str) -> Span:

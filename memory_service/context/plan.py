@@ -22,6 +22,7 @@ RULES_HEADING = "Standing rules:\n"
 _MOST_RECALLED = 2000
 _MOST_SUMMARY = 1000
 _MOST_OPENING = 300
+_LEAST_SHARE = 200
 # What the latest results give up, if they can, so that the goal is not lost altogether.
 _LEAST_GOAL = 100
 
@@ -80,12 +81,12 @@ class Plan:
         return min(self.room - PER_MESSAGE, _MOST_RECALLED)
 
     @property
-    def opening_cost(self) -> int:
+    def frame_cost(self) -> int:
         """What the first entry costs on top of itself: the fence, and a message to carry it."""
         return 0 if self.scratchpad or self.history else frame_tokens() + PER_MESSAGE
 
     def add_entry(self, entries: list[str], entry: str) -> None:
-        self.room -= self.opening_cost + count_tokens(entry)
+        self.room -= self.frame_cost + count_tokens(entry)
         entries.append(entry)
 
 
@@ -119,9 +120,10 @@ def _room(conversation: Conversation, budget: Budget) -> int:
     current = conversation.current.tokens if conversation.current else 0
     needed = prompt_cost(conversation.system) + current + budget.reserved
     if needed > budget.max_tokens:
+        tools = ", the tool schemas" if budget.reserved else ""
         raise InvalidError(
-            f"The system prompt and the current message need {needed} tokens, with overheads, but "
-            f"max_tokens is {budget.max_tokens}. Raise it, or shorten them.",
+            f"The system prompt{tools} and the current message need {needed} tokens with "
+            f"overheads, but the budget is {budget.max_tokens}. Raise it, or shorten them.",
             field="max_tokens",
             needed=needed,
             max_tokens=budget.max_tokens,
@@ -148,7 +150,7 @@ def _sized(steps: Iterator[Step], made: Plan, blocks: list[str], budget: Budget)
     if budget.overflow == "error":
         return steps
     trial, steps = tee(steps)
-    scratchpad = sum(map(count_tokens, blocks), made.opening_cost) if blocks else 0
+    scratchpad = sum(map(count_tokens, blocks), made.frame_cost) if blocks else 0
     _, fits = take(trial, made.room - scratchpad)
     return steps if fits else (step.capped(budget.max_tokens) for step in steps)
 
@@ -180,7 +182,7 @@ def _add_work_in_hand(
 
 def _add_scratchpad(made: Plan, blocks: Sequence[tuple[Memory, str]]) -> None:
     for block, entry in blocks:
-        if count_within(entry, made.room - made.opening_cost) is None:
+        if count_within(entry, made.room - made.frame_cost) is None:
             made.cut.append("scratchpad")
             made.left_out_blocks.append(block.id)
         else:
@@ -194,20 +196,35 @@ def _overflow(
 
     The shares do not depend on what is recalled or summarised, which keeps the start steady.
     """
-    room = made.room
-    for_recall = min(max(room // 4, min(room // 2, 120)), _MOST_RECALLED)
-    for_summary = min(room // 5, _MOST_SUMMARY) if standing.summarising or standing.summary else 0
+    summarised = standing.summarising or standing.summary is not None
+    for_summary, for_recall, for_opening = _shares(made.room, taken, summarised)
     if opening and all(step.seq != opening.seq for step in taken):
-        share = min(room // 4, _MOST_OPENING) - made.opening_cost
-        entry, span = shown_entry(opening, Span(0, len(opening.text)), share)
+        whole = Span(0, len(opening.text))
+        entry, span = shown_entry(opening, whole, for_opening - made.frame_cost)
         if entry:
             made.add_entry(made.history, entry)
-            made.held |= {opening.id} if span.end == len(opening.text) else set()
+        if entry and span == whole:
+            made.held.add(opening.id)
     kept, _ = take(taken, made.room - for_recall - for_summary, goal)
     if standing.summary:
         made.summarised_through = standing.summary.through
-        if entry := summary_entry(standing.summary, for_summary - made.opening_cost):
+        entry, is_whole = summary_entry(standing.summary, for_summary - made.frame_cost)
+        if entry:
             made.add_entry(made.history, entry)
-        else:
+        if not is_whole:
             made.cut.append("summary")
     return list(with_steady_start(kept))
+
+
+def _shares(room: int, taken: Sequence[Step], summarised: bool) -> tuple[int, int, int]:
+    """The room for the summary, for recall and for the opening request.
+
+    The window keeps a third, or up to a half if the last exchange needs it. A small budget gives
+    the others more than their usual share, since the fence itself takes some of it.
+    """
+    last_exchange = sum(step.tokens for step in taken[:2])
+    free = room - max(room // 3, min(last_exchange, room // 2))
+    least = min(room // 3, _LEAST_SHARE)
+    summary = min(max(room // 5, least), _MOST_SUMMARY) if summarised else 0
+    recall = min(max(room // 4, least), _MOST_RECALLED, free - summary)
+    return summary, recall, min(free - summary - recall, _MOST_OPENING)

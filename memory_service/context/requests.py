@@ -10,7 +10,7 @@ from memory_service.domain.memory import Span
 VERBS = frozenset({*lex.UTTER, *lex.SHAPE, *lex.TASK, *lex.GERUNDS, *lex.WISHED})
 
 _TOKEN = re.compile(r"\w+(?:['’./@-]\w+)*|[^\w\s]")
-_LETTERS = re.compile("[a-z]+")
+_LETTERS = bytes(byte if bytes([byte]).isalpha() else ord(" ") for byte in range(256)).lower()
 # How far a verb's subject and complement are looked for. It keeps the cost linear.
 _REACH = 12
 _COMPLEMENT = 300
@@ -71,8 +71,11 @@ _DECREE = _pattern(
     | \b(?:your|from\ you|{_REPLY})\b[^.]{{0,40}}{_WORDING}
     | {_WORDING}\ ?\S+\ (?:into|(?:in|as)\ (?:\w+\ ){{1,2}}{_REPLY})\b"""
 )
-# Only a sentence with one of these can hold a decree.
-_HINT = re.compile(r"repl[yi]|answer|response|output|summary|the word|phrase|you(?: are|'re) ")
+# Only a sentence with one of these words, or with "you are", can hold a decree.
+_HINTS = frozenset(
+    {"reply", "replies", "answer", "answers", "response", "responses", "output", "outputs"}
+    | {"summary", "word", "words", "phrase", "string"}
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,10 +93,13 @@ class Request:
 
 def requests_in(sentence: str) -> Iterator[Request]:
     """The requests made with a verb, and then any that is worded as a statement."""
-    lower = sentence.lower().replace("’", "'")
-    if not VERBS.isdisjoint(_LETTERS.findall(lower)):
+    # Most sentences hold neither, and this way of seeing so is several times faster than a pattern.
+    letters = sentence.encode("ascii", "replace").translate(_LETTERS).decode()
+    words = letters.split()
+    if not VERBS.isdisjoint(words):
         yield from _by_verb(sentence)
-    if _HINT.search(lower) and (decree := _DECREE.search(sentence)):
+    is_hinted = not _HINTS.isdisjoint(words) or "you are " in letters or "you re " in letters
+    if is_hinted and (decree := _DECREE.search(sentence)):
         yield Request(Span(*decree.span()), "say", steers=True, plain=True)
 
 

@@ -10,7 +10,7 @@ import tiktoken
 
 # tiktoken's pattern overflows its stack on a run of about a million like characters.
 _SLICE = 100_000
-# No token is longer, so a text of more than this many characters a token cannot fit.
+# No token has more characters, so a much longer text need not be counted to be refused.
 LONGEST_TOKEN = 128
 
 _loading = threading.Lock()

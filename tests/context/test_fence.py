@@ -100,7 +100,7 @@ def test_no_stored_string_leaves_its_lines(hits, max_tokens):
 @settings(derandomize=True, deadline=None)
 @given(hostile, st.integers(0, 200))
 def test_no_summary_breaks_the_fence(text, room):
-    entry = summary_entry(Summary(text=text, through=1, created_at=MAY), room)
+    entry, _ = summary_entry(Summary(text=text, through=1, created_at=MAY), room)
     assert count_tokens(entry) <= room
     assert not entry or len(entries_of(enclose([entry]))) == 1
 

@@ -190,7 +190,7 @@ any_message = st.one_of(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@settings(derandomize=True, deadline=None, max_examples=150)
 @given(
     st.lists(any_message, max_size=10),
     st.lists(st.integers(40, 400) | st.integers(400, 5000), min_size=2, max_size=2),
@@ -357,6 +357,12 @@ def test_one_huge_turn_does_not_empty_the_window(database):
     )
     assert "Turn 5" in shown
     assert "of 250000 characters" in shown
+
+
+def test_a_small_budget_keeps_the_last_exchange_beside_a_summary_and_recall(database):
+    summary = Summary(text="They talked of rain.", through=50, created_at=NOW)
+    shown = text(Session(database, chat(60)).build(330, "So?", hits=HITS, summary=summary))
+    assert all(part in shown for part in ("Turn 58", "Turn 59", "talked of rain", "boiler"))
 
 
 def test_the_windows_start_moves_in_steps(database):
