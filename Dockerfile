@@ -25,7 +25,8 @@ RUN python -c "from memory_service.inference.loading import load_model; \
 from memory_service.settings import Settings; \
 s = Settings(); \
 load_model(s.embedding_model, 'embed', s.cache_dir); \
-load_model(s.rerank_model, 'rerank', s.cache_dir)"
+load_model(s.rerank_model, 'rerank', s.cache_dir)" \
+    && test "$(find "$MEMORY_CACHE_DIR" -name model.onnx | wc -l)" = 2
 
 
 FROM base
