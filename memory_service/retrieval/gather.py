@@ -15,6 +15,7 @@ from memory_service.retrieval.evidence import Evidence
 from memory_service.retrieval.intent import Intent, read_intent
 from memory_service.retrieval.lists import Lists, fetch
 from memory_service.retrieval.probe import Probe, Prober
+from memory_service.retrieval.voice import in_first_person
 from memory_service.store import candidates
 from memory_service.store.candidates import Candidates
 from memory_service.store.database import Database
@@ -36,7 +37,9 @@ class Gatherer:
     def gather(self, spaces: Sequence[Space], query: Query) -> Evidence:
         """The evidence has no probe if the embedder is down and keywords answered alone."""
         intent = read_intent(query.text, query.now or spaces[0].now)
-        probe = self._probe(query.text, intent)
+        with self._database.read() as tx:
+            speakers = candidates.speakers(tx, spaces)
+        probe = self._probe(in_first_person(intent.text, speakers), intent)
         pks = [space.pk for space in spaces]
         for depth in _DEPTHS:
             with STAGE_SECONDS.labels("search").time():

@@ -18,7 +18,7 @@ _WHEN = re.compile(
 _ASSISTANT = re.compile(
     r"\b(?:you|assistant)(?:'ve| have| had)? (?:\w+ly )?(?:\w+ed|said|told|gave|wrote|made|sent)\b"
     r"|\bdid (?:you|the assistant)\b|\b(?:previous|earlier|last) (?:chat|conversation)"
-    r"|\byour (?:\w+ )?(?:advice|answer|idea|recommendation|suggestion)"
+    r"|\bremind me (?:of )?(?:the|that|what the|which)\b|\byour (?:\w+ )?(?:advice|answer|idea|recommendation|suggestion)"
 )
 _SELF = re.compile(r"\b(?:i|my|the user)\b")
 _PRESENT = re.compile(r"\b(?:now|current(?:ly)?|these days|latest|still|recent(?:ly)?)\b")
@@ -28,6 +28,7 @@ _PRESENT = re.compile(r"\b(?:now|current(?:ly)?|these days|latest|still|recent(?
 class Intent:
     """`groups` has a term in each; in a long query, several share one. The flags know English."""
 
+    text: str
     groups: tuple[tuple[str, ...], ...]
     periods: tuple[Period, ...]
     asks_when: bool
@@ -42,6 +43,7 @@ def read_intent(query: str, now: datetime) -> Intent:
     count = min(len(terms), _MAX_TERM_LISTS)
     words = query.lower().replace("’", "'")
     return Intent(
+        text=query,
         groups=tuple(tuple(terms[first::count]) for first in range(count)),
         periods=tuple(find_periods(query, now.date())[:_MAX_PERIODS]),
         asks_when=bool(_WHEN.search(words)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -30,7 +31,7 @@ def best_results(database: Database, evidence: Evidence, ranks: Values, count: i
     results: dict[tuple[str | None, str], Result] = {}
     order = _without_repeats(evidence, ranks)
     with database.read() as tx:
-        while page := [item for _, item in zip(range(count - len(results)), order, strict=False)]:
+        while page := list(islice(order, count - len(results))):
             pks = [int(evidence.pool.pk[place]) for place, _ in page]
             excerpts = read_excerpts(tx, pks, evidence.lists)
             for pk, (place, rank) in zip(pks, page, strict=True):
@@ -41,19 +42,20 @@ def best_results(database: Database, evidence: Evidence, ranks: Values, count: i
     return list(results.values())
 
 
-def rerank(
-    reranker: Reranker, query: str, results: Sequence[Result], weight: float
-) -> list[Result]:
-    """The verdicts are added to the ranks, which know what the reranker cannot see."""
-    pool = results[:POOL]
-    texts = [passage_input(result.excerpt.memory, result.excerpt.core) for result in pool]
-    verdicts: list[float] = reranker.scores(query, texts).tolist()
-    boosts = [weight * (verdict - min(verdicts)) for verdict in verdicts]
-    judged = [
-        replace(result, rank=result.rank + boost, verdict=verdict, boost=boost)
-        for result, verdict, boost in zip(pool, verdicts, boosts, strict=True)
-    ]
-    return sorted(judged, key=lambda result: -result.rank) + list(results[POOL:])
+def judged(reranker: Reranker, evidence: Evidence, results: Sequence[Result]) -> list[Result]:
+    texts = [passage_input(result.excerpt.memory, result.excerpt.core) for result in results]
+    verdicts = reranker.scores(evidence.intent.text, texts).tolist()
+    return [replace(r, verdict=verdict) for r, verdict in zip(results, verdicts, strict=True)]
+
+
+def boosted(results: Sequence[Result], weight: float) -> list[Result]:
+    """Verdicts are added to the ranks, which know what the reranker cannot see. No rank falls, so
+    these results stay ahead of any that were not judged.
+    """
+    worst = min((result.verdict for result in results), default=0.0)
+    boosts = ((result, weight * (result.verdict - worst)) for result in results)
+    raised = (replace(result, rank=result.rank + boost, boost=boost) for result, boost in boosts)
+    return sorted(raised, key=lambda result: -result.rank)
 
 
 def _without_repeats(evidence: Evidence, ranks: Values) -> Iterator[tuple[int, float]]:

@@ -15,7 +15,7 @@ from memory_service.inference.embedder import Embedder
 from memory_service.inference.reranker import Reranker
 from memory_service.metrics import STAGE_SECONDS
 from memory_service.retrieval.gather import Gatherer
-from memory_service.retrieval.results import POOL, best_results, rerank
+from memory_service.retrieval.results import POOL, best_results, boosted, judged
 from memory_service.retrieval.scores import scores, shares
 from memory_service.retrieval.signals import measure
 from memory_service.retrieval.weights import load_weights
@@ -57,7 +57,8 @@ class Retriever:
         if thorough and results:
             try:
                 with STAGE_SECONDS.labels("rerank").time():
-                    results = rerank(self._reranker, query.text, results, self._weights.reranker)
+                    pool = judged(self._reranker, evidence, results[:POOL])
+                results[:POOL] = boosted(pool, self._weights.reranker)
                 calibration = self._weights.thorough
             except UnavailableError as error:
                 log.warning("answering without the reranker", cause=error.detail)

@@ -65,6 +65,15 @@ _ROWS = sa.select(
     ~_m.superseded,
 )
 
+_LATEST = (
+    sa.select(_m.name, _m.role)
+    .where(_m.space == sa.bindparam("space"))
+    .order_by(_m.position.desc())
+    .limit(200)
+    .subquery()
+)
+_SPEAKERS = sa.select(_LATEST.c.name).where(_LATEST.c.name != "", _LATEST.c.role != "tool").distinct()
+
 
 def read(
     tx: Transaction,
@@ -88,6 +97,11 @@ def read(
     pk, thread, seq, micros, traits, size, digest, waiting = columns[:, order]
     roles, names = np.array([role, name], object)[:, order]
     return Candidates(pk, thread, seq, micros, traits, size, digest, waiting, roles, names)
+
+
+def speakers(tx: Transaction, spaces: Sequence[Space]) -> set[str]:
+    """The names on each space's latest turns."""
+    return {name for space in spaces for (name,) in tx.rows(_SPEAKERS, {"space": space.pk})}
 
 
 def passages_within(tx: Transaction, ranges: Mapping[int, Span]) -> dict[int, list[Span]]:

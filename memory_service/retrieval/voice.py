@@ -1,0 +1,38 @@
+"""A query put as its subject would put it. People are asked about by name, but they say "I"."""
+
+import re
+from collections.abc import Iterable
+
+from memory_service.text.english import STOP_WORDS
+
+_AGREEMENT = {"does": "do", "doesn't": "don't", "has": "have", "is": "am"}
+_PRONOUNS = {"he": "I", "she": "I", "his": "my", "her": "my", "him": "me"}
+_VERB = re.compile(rf"\b({'|'.join(_AGREEMENT)})(?= I\b)", re.IGNORECASE)
+_PRONOUN = re.compile(rf"\b({'|'.join(_PRONOUNS)})\b")
+
+
+def in_first_person(query: str, speakers: Iterable[str]) -> str:
+    """The first speaker that the query names becomes "I", and any other "you"."""
+    forms = {form: name for name in speakers for form in _forms(name) if form in query}
+    if not forms:
+        return query
+    names = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![\w./@-])({names})(['’]s)?(?![\w/@-]|\.\w)")
+    first = pattern.search(query)
+    if not first or not pattern.sub("", query).strip(" ?"):
+        return query
+
+    def pronoun(match: re.Match[str]) -> str:
+        subject, owner = ("I", "my") if forms[match[1]] == forms[first[1]] else ("you", "your")
+        return owner if match[2] else subject
+
+    spoken = pattern.sub(pronoun, query).replace("I and your", "our").replace("I and you", "we")
+    spoken = _VERB.sub(lambda verb: _AGREEMENT[verb[1].lower()], spoken)
+    return _PRONOUN.sub(lambda word: _PRONOUNS[word[1]], spoken)
+
+
+def _forms(name: str) -> set[str]:
+    """The whole name and the given one. A name in lower case may be a common word, as "user" is."""
+    forms = {name.strip(), *name.split()[:1]} - {""}
+    lower = {form.lower() for form in forms if form[0].isupper()} - STOP_WORDS
+    return {form[0].upper() + form[1:] for form in forms} | lower
