@@ -18,10 +18,9 @@ FLOOR = 80  # recall@10 on the built-in set: a few points under what is measured
 DOCS = Path(__file__).parents[2] / "docs" / "evals.md"
 
 
-@pytest.fixture(scope="module")
-def url():
-    with local_service(env={"MEMORY_API_KEY": KEY}) as service:
-        yield service.url
+@pytest.fixture
+def url(start):
+    return start(api_key=KEY).url
 
 
 @pytest.fixture

@@ -21,20 +21,27 @@ def speed(*arguments, **env):
 def test_a_small_run_reports_its_rows_and_leaves_the_users_storage_alone(tmp_path):
     own = tmp_path / "own"
     result = speed(
-        *("--rows", "conversation,import,scale", "--size", 0.01, "--out", tmp_path),
+        *("--rows", "import,scale", "--size", 0.01, "--out", tmp_path),
         MEMORY_DATA_DIR=str(own),
         MEMORY_DATABASE_URL="not a database",
-        OMP_WAIT_POLICY="PASSIVE",  # or torch crawls beside other tests
     )
     assert result.exit_code == 0
     figures = json.loads((tmp_path / "speed.json").read_text())["figures"]
     assert [figure["reference"]["name"] for figure in figures] == [
-        *("plain stack", "plain stack", "model alone"),
         *("fully indexed", "idle", "limit"),
         *("10 turns", "10 turns"),
     ]
     assert all(figure["value"] > 0 for figure in figures)
     assert not own.exists()
+
+
+def test_the_plain_stack_is_measured_in_the_same_run(tmp_path):
+    # Torch's threads would otherwise spin, and crawl beside other tests.
+    speed("--rows", "conversation", "--size", 0.01, "--out", tmp_path, OMP_WAIT_POLICY="PASSIVE")
+    figures = json.loads((tmp_path / "speed.json").read_text())["figures"]
+    references = [figure["reference"] for figure in figures]
+    assert [each["name"] for each in references] == ["plain stack", "plain stack", "model alone"]
+    assert all(each["value"] > 0 for each in references)
 
 
 @pytest.mark.parametrize(
