@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from hashlib import sha256
 from typing import cast
 from uuid import uuid4
 
@@ -53,12 +54,15 @@ _PAYLOAD_INDEXES: dict[str, models.PayloadSchemaParams] = {
 class RemoteIndex:
     """One collection for all spaces, behind an alias. Its metadata holds the stamp.
 
+    Points are written and searched through a second alias, named after the model. A replacement
+    moves both at once, so the server itself turns away a process that still runs the old `model`.
+
     Until the server has answered once, `stamp` raises `SetupError` for one that is too old or
     that refuses the key.
     """
 
     def __init__(
-        self, url: str, api_key: str | None, alias: str, shards: int, replicas: int
+        self, url: str, api_key: str | None, alias: str, shards: int, replicas: int, model: str
     ) -> None:
         try:
             self._client = QdrantClient(
@@ -69,6 +73,7 @@ class RemoteIndex:
         self._alias = alias
         self._shards = shards
         self._replicas = replicas
+        self._model = model
         self._vetted = False
         self._last_stamp: Stamp | None = None
 
@@ -83,16 +88,18 @@ class RemoteIndex:
         return stamp
 
     def search(self, spaces: Sequence[int], only: Filter, lists: Sequence[Search]) -> list[Hits]:
-        dimensions = self._usable().dimensions
-        requests = [_request(encode_search(each, dimensions), spaces, only) for each in lists]
-        found = call(self._client.query_batch_points, self._alias, requests)
+        with self._of_own_model() as (alias, stamp):
+            queries = [encode_search(each, stamp.dimensions) for each in lists]
+            requests = [_request(query, spaces, only) for query in queries]
+            found = call(self._client.query_batch_points, alias, requests)
         return [
             decode_hits([cast(int, p.id) for p in each.points], [p.score for p in each.points])
             for each in found
         ]
 
     def upsert(self, points: Sequence[Point]) -> None:
-        self._upsert(self._alias, self._usable(), points)
+        with self._of_own_model() as (alias, stamp):
+            self._upsert(alias, stamp, points)
 
     def remove(self, memories: Collection[int]) -> None:
         self._delete([conditions.of_memories(some) for some in batches(list(memories), 1000)])
@@ -107,7 +114,7 @@ class RemoteIndex:
         try:
             self._create(collection, stamp)
             yield Writer(lambda points: self._upsert(collection, stamp, points))
-            self._point_alias_at(collection)
+            self._point_aliases_at(collection, stamp)
         except BaseException:
             with suppress(UnavailableError):  # the next replacement will drop it
                 self._drop_unless_aliased([collection])
@@ -144,6 +151,22 @@ class RemoteIndex:
             raise UnavailableError("The Qdrant server has no index yet.")
         return stamp
 
+    @contextmanager
+    def _of_own_model(self) -> Iterator[tuple[str, Stamp]]:
+        try:
+            if (stamp := self._usable()).model != self._model:
+                raise UnavailableError(
+                    f"The index is now built with {stamp.model}, and this process runs "
+                    f"{self._model}. Restart it with the new MEMORY_EMBEDDING_MODEL."
+                )
+            yield self._alias_of(self._model), stamp
+        except UnavailableError:
+            self._last_stamp = None  # the next call looks again at what the index is
+            raise
+
+    def _alias_of(self, model: str) -> str:
+        return f"{self._alias}-model_{sha256(model.encode()).hexdigest()[:12]}"
+
     def _aliased(self) -> str | None:
         aliases = call(self._client.get_aliases).aliases
         return next((a.collection_name for a in aliases if a.alias_name == self._alias), None)
@@ -175,14 +198,16 @@ class RemoteIndex:
                 self._client.create_payload_index, collection, field, schema, timeout=_WRITE_SECONDS
             )
 
-    def _point_alias_at(self, collection: str) -> None:
-        """The operations of one request are atomic, so no search finds the alias missing."""
+    def _point_aliases_at(self, collection: str, stamp: Stamp) -> None:
+        """The operations of one request are atomic, so no search finds an alias missing."""
         changes: list[models.AliasOperations] = []
-        if self._aliased() is not None:
-            old = models.DeleteAlias(alias_name=self._alias)
-            changes.append(models.DeleteAliasOperation(delete_alias=old))
-        new = models.CreateAlias(collection_name=collection, alias_name=self._alias)
-        changes.append(models.CreateAliasOperation(create_alias=new))
+        for each in call(self._client.get_aliases).aliases:
+            if each.alias_name.partition("-model_")[0] == self._alias:
+                old = models.DeleteAlias(alias_name=each.alias_name)
+                changes.append(models.DeleteAliasOperation(delete_alias=old))
+        for alias in (self._alias, self._alias_of(stamp.model)):
+            new = models.CreateAlias(collection_name=collection, alias_name=alias)
+            changes.append(models.CreateAliasOperation(create_alias=new))
         call(self._client.update_collection_aliases, changes, timeout=_WRITE_SECONDS)
 
     def _drop_unless_aliased(self, collections: Sequence[str]) -> None:

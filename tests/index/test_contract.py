@@ -35,7 +35,7 @@ def blank(request, tmp_path):
         adapter = EmbeddedIndex(tmp_path / "index")
     else:
         url = SERVER if request.param == "server" else ":memory:"
-        adapter = RemoteIndex(url, None, alias, shards=2, replicas=1)
+        adapter = RemoteIndex(url, None, alias, shards=2, replicas=1, model=STAMP.model)
     with closing(adapter):
         yield adapter
     if request.param == "server":

@@ -55,8 +55,8 @@ def client(monkeypatch):
     return tapped
 
 
-def connect(url="unused"):
-    return remote.RemoteIndex(url, None, "memories", shards=4, replicas=3)
+def connect(url="unused", model=STAMP.model):
+    return remote.RemoteIndex(url, None, "memories", shards=4, replicas=3, model=model)
 
 
 def use_everything(index):
@@ -141,9 +141,9 @@ def test_a_replacement_drops_what_it_replaces_and_what_a_crash_left(client):
         client.local.create_collection(name, {})
     fill(fill(connect()))
 
-    [alias] = client.local.get_aliases().aliases
+    [aliased] = {alias.collection_name for alias in client.local.get_aliases().aliases}
     left = {each.name for each in client.local.get_collections().collections}
-    assert left == {alias.collection_name, "memories-of-another-program"}
+    assert left == {aliased, "memories-of-another-program"}
 
 
 def test_another_process_sees_the_index_and_its_replacement(client):
@@ -153,6 +153,22 @@ def test_another_process_sees_the_index_and_its_replacement(client):
     fill(first, [point(2)], replace(STAMP, epoch="second"))
 
     assert (second.stamp().epoch, held(second)) == ("second", {2})
+
+
+def test_a_process_on_the_old_model_can_neither_write_nor_search_but_can_erase(client):
+    old = fill(connect(), [point(1)])
+    new = fill(connect(model="another"), [point(1), point(2)], replace(STAMP, model="another"))
+    uses = (lambda: old.upsert([point(3)]), lambda: held(old))
+
+    for use in uses:  # it has not yet heard of the change; a server answers 404
+        with pytest.raises(ValueError, match="not found"):
+            use()
+    old.stamp()
+    for use in uses:
+        with pytest.raises(UnavailableError, match="built with another"):
+            use()
+    old.remove([1])
+    assert held(new) == {2}
 
 
 def test_a_server_without_scoped_idf_is_refused(client, monkeypatch):
