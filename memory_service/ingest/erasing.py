@@ -10,7 +10,7 @@ from memory_service.domain.times import to_iso
 from memory_service.index.protocol import Index
 from memory_service.ingest.steps import Commit, Standing, Step, finish
 from memory_service.ingest.worker import Chore
-from memory_service.store import erasure, facts, jobs
+from memory_service.store import erasure, facts, jobs, spaces
 from memory_service.store.database import Database, Transaction
 from memory_service.store.jobs import Job, Task
 from memory_service.store.spaces import Spaces
@@ -76,6 +76,7 @@ class Erasing:
     def _drop_space(self, batch: Sequence[Job]) -> Commit:
         space = batch[0].subject
         with self.database.write() as tx:
+            spaces.lock(tx, [space])
             empty = erasure.drop_some(tx, space, _ROWS_AT_ONCE)
             # A running job could yet write vectors, so the index is cleared only after it.
             quiet = jobs.cancel(tx, space, _ALL_BUT_THE_DROP)

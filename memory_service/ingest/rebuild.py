@@ -41,8 +41,10 @@ class Rebuilder:
             tx.lock_setup()
             if self._sound(tx):
                 return
-            stamp = self._new_stamp()
+            stamp, was_taking_writes = self._new_stamp(), self.index.stamp() is not None
             with self.index.replacement(stamp):
+                jobs.enqueue_everything(tx)
+            if was_taking_writes and tx.postgres:  # what arrived meanwhile went into the old one
                 jobs.enqueue_everything(tx)
             # A crash before this commits leaves the epochs unequal, and so another rebuild.
             facts.put(tx, "index_epoch", stamp.epoch)

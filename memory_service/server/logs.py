@@ -3,12 +3,23 @@
 import logging
 import sys
 import traceback
+from contextlib import suppress
 from typing import Literal
 
 import structlog
 from structlog.typing import EventDict, Processor
 
 from memory_service.domain.errors import MemoryServiceError
+
+
+class _Lossy(structlog.WriteLogger):
+    """A full disk or a closed pipe costs a line of the log, not the thread that was writing it."""
+
+    def msg(self, message: str) -> None:
+        with suppress(OSError):
+            super().msg(message)
+
+    info = warning = error = exception = critical = msg
 
 
 def configure_logs(style: Literal["text", "json"]) -> None:
@@ -21,10 +32,11 @@ def configure_logs(style: Literal["text", "json"]) -> None:
         structlog.processors.TimeStamper(fmt="iso"),
         _trace_without_message,
     ]
+    writer = _Lossy(sys.stderr)
     structlog.configure(
         processors=[*annotate, render],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: writer,
     )
     handler = logging.StreamHandler()
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=annotate))

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import structlog
+
+from memory_service.domain.errors import UnavailableError
 from memory_service.domain.times import Clock, utc_now
 from memory_service.index.protocol import Index
 from memory_service.inference.embedder import Embedder
@@ -15,6 +18,7 @@ from memory_service.ingest.scribe import Scribe
 from memory_service.ingest.summarizing import Summarizing
 from memory_service.ingest.worker import Policy, Worker
 from memory_service.retrieval.retriever import Retriever
+from memory_service.server.storage import reclaiming
 from memory_service.service.chat.exchanges import Chat
 from memory_service.service.context import ContextBuilder
 from memory_service.service.erasure import Eraser
@@ -33,6 +37,8 @@ from memory_service.settings import Settings
 from memory_service.store.database import Database
 from memory_service.store.spaces import Spaces
 from memory_service.text.redaction import Redactor
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +60,13 @@ def assemble(
 ) -> Runtime:
     """Refuses an index that another model built, and queues a rebuild of a missing one."""
     rebuilder = Rebuilder(database, index, embedder)
-    rebuilder.ensure()
+    try:
+        rebuilder.ensure()
+    except UnavailableError as error:
+        if settings.qdrant_url is None:
+            raise
+        # Writes need no index, the server refuses another model, and a worker checks again soon.
+        log.warning("starting without the index", cause=error.detail)
 
     spaces = Spaces(settings.retention_days, clock)
     redactor = Redactor(secrets="secrets" in settings.redact, pii="pii" in settings.redact)
@@ -83,8 +95,8 @@ def assemble(
     scribe = Scribe(Llm.of(settings), intake.admit)
     llm_lane = [job(database, spaces, scribe).step() for job in (Summarizing, Reviewing)]
     lanes = [*Indexing(database, index, embedder).lanes(), *erasing.lanes(), llm_lane]
-    worker = Worker(database, lanes, [*erasing.chores(), *rebuilder.chores()], policy)
-    return Runtime(services, worker)
+    chores = [*erasing.chores(), *rebuilder.chores(), reclaiming(settings, database)]
+    return Runtime(services, Worker(database, lanes, chores, policy))
 
 
 def keys_of(settings: Settings, database: Database) -> Keys:

@@ -3,11 +3,13 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from datetime import timedelta
 
 from filelock import FileLock, Timeout
 
 from memory_service.domain.errors import SetupError
 from memory_service.index.protocol import Index
+from memory_service.ingest.worker import Chore
 from memory_service.settings import Settings
 from memory_service.store import facts, jobs
 from memory_service.store.database import Database
@@ -38,17 +40,26 @@ def open_storage(settings: Settings) -> Iterator[tuple[Database, Index]]:
         if alone:
             stack.enter_context(own_data_dir(settings))
         database = stack.enter_context(open_database(settings))
-        if not database.claim(alone=alone):
-            raise SetupError(
-                "Another process is using this database, and an embedded index cannot be shared. "
-                "Give every process the same MEMORY_QDRANT_URL."
-            )
+        _claim(settings, database)
         with database.write() as tx:
             facts.put_if_unset(tx, "installation", secrets.token_hex(6))
             installation = str(facts.get(tx, "installation"))
             if alone:
                 jobs.release(tx)  # whoever held a lease is dead
         yield database, stack.enter_context(closing(_index(settings, installation)))
+
+
+def reclaiming(settings: Settings, database: Database) -> Chore:
+    """A restart of PostgreSQL would otherwise let in a process that cannot share the index."""
+    return Chore("database claim", timedelta(seconds=2), lambda: _claim(settings, database))
+
+
+def _claim(settings: Settings, database: Database) -> None:
+    if not database.claim(alone=settings.qdrant_url is None):
+        raise SetupError(
+            "Another process is using this database, and an embedded index cannot be shared. "
+            "Give every process the same MEMORY_QDRANT_URL."
+        )
 
 
 @contextmanager
@@ -89,4 +100,5 @@ def _index(settings: Settings, installation: str) -> Index:
         alias=f"memory-{installation}",
         shards=settings.qdrant_shards,
         replicas=settings.qdrant_replicas,
+        model=settings.embedding_model,
     )

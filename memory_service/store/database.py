@@ -60,6 +60,8 @@ class Database:
     def __init__(self, engine: sa.Engine) -> None:
         self._engine = engine
         self._claim: sa.Connection | None = None
+        self._unreachable = False
+        self._one_probe = threading.Lock()
         self.on_queued: Callable[[set[str]], None] = lambda tasks: None
         self.postgres = engine.dialect.name == "postgresql"
         # SQLite's own busy handler polls with growing sleeps, which starves a writer.
@@ -105,9 +107,11 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        """Keep it short: an open read holds up the checkpoint that ends an erasure."""
+        """One snapshot. Keep it short: an open read holds up the checkpoint after an erasure."""
         with self._connect() as connection:
-            if not self.postgres:
+            if self.postgres:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            else:
                 connection.exec_driver_sql("BEGIN")
             yield Transaction(connection)
 
@@ -122,12 +126,19 @@ class Database:
         self.on_queued(tx.queued)
 
     def claim(self, *, alone: bool) -> bool:
-        """Join the processes that use a PostgreSQL database, or be the only one, until `close`."""
+        """Join the processes that use a PostgreSQL database, or be the only one, until `close`.
+
+        The claim ends if the server restarts. Calling this again takes it back.
+        """
         if not self.postgres:
             return True
         attempt = sa.func.pg_try_advisory_lock if alone else sa.func.pg_try_advisory_lock_shared
         with _outages():
-            self._claim = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+            if self._claim is not None and self._claim.invalidated:
+                self._claim.close()
+                self._claim = None
+            if self._claim is None:
+                self._claim = self._dial().execution_options(isolation_level="AUTOCOMMIT")
             return bool(self._claim.scalar(sa.select(attempt(_USE_LOCK))))
 
     def scrub(self) -> None:
@@ -166,8 +177,24 @@ class Database:
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
-        with _outages(), self._engine.connect() as connection:
+        with _outages(), self._dial() as connection:
             yield connection
+
+    def _dial(self) -> sa.Connection:
+        """While the server is unreachable, one caller waits to try it and the rest fail at once."""
+        probing = self._unreachable
+        if probing and not self._one_probe.acquire(blocking=False):
+            raise UnavailableError("The database is unavailable: it cannot be reached.")
+        try:
+            connection = self._engine.connect()
+        except sa.exc.OperationalError:
+            self._unreachable = self.postgres
+            raise
+        finally:
+            if probing:
+                self._one_probe.release()
+        self._unreachable = False
+        return connection
 
 
 @contextmanager
