@@ -1,0 +1,43 @@
+"""`python -m evals faults`."""
+
+import json
+import sys
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from evals.errors import EvalError
+from evals.machine import machine
+from evals.postgres import find_programs, throwaway_postgres
+from evals.reports.folder import DEFAULT_FOLDER, make_folder
+from memory_service.cli.terminal import tell
+
+
+def faults(
+    count: Annotated[int, typer.Option(min=1, help="How many faults.")] = 120,
+    database: Literal["sqlite", "postgresql"] = "sqlite",
+    seed: int = 1,
+    out: Annotated[Path, typer.Option(help="The folder for faults.json.")] = DEFAULT_FOLDER,
+) -> None:
+    """Kill, crash, fill and corrupt a service of its own. Exits with 1 if a promise breaks."""
+    from evals.faults.trial import run_trial
+
+    if sys.platform != "linux":
+        raise EvalError("The fault harness runs only on Linux.")
+    make_folder(out)
+    with ExitStack() as stack:
+        postgres = None
+        if database == "postgresql":
+            if (programs := find_programs()) is None:
+                raise EvalError("PostgreSQL's initdb was not found. Install PostgreSQL.")
+            postgres = stack.enter_context(throwaway_postgres(programs))
+        outcome = run_trial(count, seed, postgres, tell)
+    about = {"database": database, "seed": seed, "machine": machine()}
+    report = json.dumps(about | asdict(outcome), indent=1)
+    (out / "faults.json").write_text(report, "utf-8")
+    print(report)
+    if outcome.violations:
+        raise typer.Exit(1)
