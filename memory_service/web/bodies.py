@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Coroutine
+from itertools import islice
 from typing import Any
 
 from fastapi.routing import APIRoute
@@ -12,17 +13,20 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from memory_service.domain.errors import InvalidError
+from memory_service.domain.errors import InvalidError, TooLargeError
 from memory_service.text.unicode import storable
 
 _UNSTORABLE_ESCAPE = re.compile(r"\\u(?:[dD][89a-fA-F]|0000)")
 _JSON_TYPE = re.compile(r"application/(?:[\w.-]+\+)?json\s*(?:;|$)", re.IGNORECASE)
 _PARSED_INLINE = 64 * 1024
+_MOST_VALUES = 250_000  # parsed and validated, each takes up to a thousand bytes
+_STRING_OR_MARK = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([,\[{])')  # a mark goes before each value
 
 
 def parse_json(raw: bytes, max_depth: int, field: str = "body") -> Any:
     try:
         text = raw.decode("utf-8-sig")
+        _check_count(text, field)
         value = json.loads(text, parse_float=_finite, parse_constant=_finite)
         _check_depth(value, max_depth)
     except RecursionError:
@@ -73,6 +77,19 @@ def _finite(literal: str) -> float:
     if not math.isfinite(number := float(literal)):
         raise ValueError("a number must be finite")
     return number
+
+
+def _check_count(text: str, field: str) -> None:
+    if sum(map(text.count, ",[{")) <= _MOST_VALUES:
+        return
+    marks = (found for found in _STRING_OR_MARK.finditer(text) if found[1])
+    if next(islice(marks, _MOST_VALUES, None), None):
+        raise TooLargeError(
+            f"{field} holds more than {_MOST_VALUES:,} JSON values. Split it, or send bulky data "
+            "as a string.",
+            field=field,
+            limit=_MOST_VALUES,
+        )
 
 
 def _check_depth(value: Any, max_depth: int) -> None:

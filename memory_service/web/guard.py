@@ -1,5 +1,8 @@
 """What every request passes before a route sees it: load, origin, key and size."""
 
+import asyncio
+from dataclasses import dataclass
+
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -17,6 +20,14 @@ from memory_service.web.local import check_local
 _PROBES = ("/healthz", "/readyz")
 _NEEDS_A_KEY = ("/v1/", "/metrics")
 _MOST_IN_FLIGHT = 256
+_LARGEST_BODIES_AT_ONCE = 4
+_SMALL_BYTES = 64 * 1024  # a body this small is never turned away for want of room
+_STALL_SECONDS = 30.0
+
+
+@dataclass(eq=False, slots=True)
+class _Flight:
+    size: int = 0  # of the body, so far
 
 
 class Guard:
@@ -26,25 +37,25 @@ class Guard:
         self._app = app
         self._keys = keys
         self._limit = max_request_bytes
-        self._in_flight = 0
+        self._flights: set[_Flight] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in _PROBES:
             return await self._app(scope, receive, send)
         request = Request(scope, receive)
-        self._in_flight += 1
+        self._flights.add(flight := _Flight())
         try:
             try:
                 await self._admit(request)
-                receive = _replaying(await self._read(request), receive)
+                receive = _replaying(await self._read(request, flight), receive)
             except MemoryServiceError as error:
                 return await problems.respond(request, error)(scope, receive, send)
             await self._app(scope, receive, send)
         finally:
-            self._in_flight -= 1
+            self._flights.remove(flight)
 
     async def _admit(self, request: Request) -> None:
-        if self._in_flight > _MOST_IN_FLIGHT:
+        if len(self._flights) > _MOST_IN_FLIGHT:
             raise UnavailableError("The service is overloaded; try again shortly.")
         await run_in_threadpool(self._identify, request)
         # Routing sees the decoded path, in which this would be a separator.
@@ -62,14 +73,26 @@ class Guard:
         if keyless:
             check_local(request.headers)
 
-    async def _read(self, request: Request) -> bytes:
+    async def _read(self, request: Request, flight: _Flight) -> bytes:
         """A chunked body declares no length, so the bytes are counted as they come."""
         self._check_size(int(request.headers.get("content-length", 0)))
-        chunks, size = [], 0
-        async for chunk in request.stream():
-            self._check_size(size := size + len(chunk))
-            chunks.append(chunk)
+        chunks, loop = [], asyncio.get_running_loop()
+        try:
+            async with asyncio.timeout(_STALL_SECONDS) as stall:
+                async for chunk in request.stream():
+                    self._take(flight, len(chunk))
+                    chunks.append(chunk)
+                    stall.reschedule(loop.time() + _STALL_SECONDS)
+        except TimeoutError:
+            raise UnavailableError("The request's body stopped arriving; send it again.") from None
         return b"".join(chunks)
+
+    def _take(self, flight: _Flight, size: int) -> None:
+        flight.size += size
+        self._check_size(flight.size)
+        room = _LARGEST_BODIES_AT_ONCE * self._limit
+        if flight.size > _SMALL_BYTES and sum(each.size for each in self._flights) > room:
+            raise UnavailableError("The service is busy with large requests; try again shortly.")
 
     def _check_size(self, size: int) -> None:
         if size > self._limit:

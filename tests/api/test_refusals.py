@@ -82,7 +82,15 @@ def test_a_body_over_the_limit_is_refused_with_or_without_a_length(start):
 
 @pytest.mark.parametrize(
     "path",
-    ["/memories/..", "/memories/%2e%2e", "/sessions/.", "/memories/", "/", "%2Fsessions%2Fs", "?session=s"],
+    [
+        "/memories/..",
+        "/memories/%2e%2e",
+        "/sessions/.",
+        "/memories/",
+        "/",
+        "%2Fsessions%2Fs",
+        "?session=s",
+    ],
 )
 def test_a_slip_in_a_delete_never_erases_more(live, path):
     space = live.space()

@@ -1,0 +1,117 @@
+import asyncio
+import json
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from starlette.responses import Response
+
+from memory_service.domain.errors import TooLargeError
+from memory_service.web import bodies, guard
+
+LIMIT = 200_000
+
+
+def guarded():
+    keys = SimpleNamespace(required=lambda: True)
+    return guard.Guard(Response(), keys, LIMIT)
+
+
+class Upload:
+    """A chunked request, which is handed to the guard a piece at a time."""
+
+    def __init__(self, app, path="/upload", headers=()):
+        self._pieces, self._sent, self._asked = asyncio.Queue(), [], asyncio.Event()
+        scope = {"type": "http", "method": "POST", "path": path, "headers": list(headers)}
+        self._task = asyncio.ensure_future(app(scope, self._receive, self._send))
+        self._task.add_done_callback(lambda _: self._asked.set())
+
+    async def add(self, size, more=True):
+        """Returns once the guard has answered, or asks for the next piece."""
+        await self._asked.wait()
+        if not self._task.done():
+            self._asked.clear()
+            self._pieces.put_nowait(
+                {"type": "http.request", "body": b" " * size, "more_body": more}
+            )
+            await self._asked.wait()
+        return self
+
+    async def end(self, size=0):
+        await self.add(size, more=False)
+        return await self.status()
+
+    async def status(self):
+        await self._task
+        return self._sent[0]["status"]
+
+    async def _receive(self):
+        self._asked.set()
+        return await self._pieces.get()
+
+    async def _send(self, message):
+        self._sent.append(message)
+
+
+def test_a_body_is_refused_as_soon_as_it_is_known_to_be_too_large():
+    async def run():
+        declared = Upload(guarded(), headers=[(b"content-length", b"%d" % (LIMIT + 1))])
+        unfinished = await (await Upload(guarded()).add(LIMIT)).add(1)
+        return (
+            await declared.status(),
+            await unfinished.status(),
+            await Upload(guarded()).end(LIMIT),
+        )
+
+    assert asyncio.run(run()) == (413, 413, 200)
+
+
+def test_large_bodies_are_shed_once_they_fill_their_room_but_small_ones_pass():
+    async def run():
+        app = guarded()
+        held = [await Upload(app).add(LIMIT) for _ in range(4)]
+        assert (await Upload(app).end(100_000), await Upload(app).end(10)) == (503, 200)
+        assert [await upload.end() for upload in held] == [200] * 4
+        assert await Upload(app).end(100_000) == 200
+
+    asyncio.run(run())
+
+
+def test_overload_is_shed_while_the_probes_still_answer(monkeypatch):
+    monkeypatch.setattr(guard, "_MOST_IN_FLIGHT", 1)
+
+    async def run():
+        app = guarded()
+        held = await Upload(app).add(1)
+        assert (await Upload(app).end(), await Upload(app, "/readyz").end()) == (503, 200)
+        assert (await held.end(), await Upload(app).end()) == (200, 200)
+
+    asyncio.run(run())
+
+
+def test_a_body_that_stops_arriving_gives_up_its_place(monkeypatch):
+    monkeypatch.setattr(guard, "_STALL_SECONDS", 0.01)
+
+    async def run():
+        return await (await Upload(guarded()).add(1)).status()
+
+    assert asyncio.run(run()) == 503
+
+
+def test_a_flood_of_tiny_values_is_refused_before_it_is_parsed(live):
+    flood = b'{"messages": [' + b'{"role": "user"},' * 200_000  # not even valid
+    headers = {"Content-Type": "application/json"}
+    response = live.space().request("POST", "/sessions/s/messages", content=flood, headers=headers)
+    assert (response.status_code, response.json()["limit"]) == (413, 250_000)
+
+
+@given(st.lists(st.text(',[{"\\a'), min_size=1, max_size=10))
+def test_punctuation_inside_strings_is_not_counted(strings):
+    raw = json.dumps(strings).encode()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bodies, "_MOST_VALUES", len(strings))
+        assert bodies.parse_json(raw, 8) == strings
+        patch.setattr(bodies, "_MOST_VALUES", len(strings) - 1)
+        with pytest.raises(TooLargeError):
+            bodies.parse_json(raw, 8)
