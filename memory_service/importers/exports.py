@@ -18,23 +18,42 @@ def is_export(line: object) -> bool:
 def exported(
     name: str, values: Iterable[Value | Skipped], order: DateOrder | None
 ) -> Iterator[Exported | Skipped]:
-    ended = False
+    held, ended = 0, False
     for item in values:
         if isinstance(item, Skipped):
+            held += 1
             yield item
             continue
-        try:
-            body = expect_object(item.value, "it")
-            if body.get("type") == "space" and body.get("format") != _FORMAT:
-                raise InvalidError(f"{name} is in another version's format; upgrade to import it.")
-            ended = body.get("type") == "end"
-            if not ended:
-                time = read_time(body.get("created_at"), order)
-                body = body | {"created_at": time} if time else body
-                yield Exported(where=item.where, body=body, time=time)
-        except BadRecordError as error:
-            yield error.at(item.where)
+        kind = item.value.get("type") if isinstance(item.value, dict) else None
+        if kind == "end":
+            _check_count(name, held, item.value.get("records"))
+            held, ended = 0, True
+            continue
+        if kind == "space" and item.value.get("format") != _FORMAT:
+            raise InvalidError(f"{name} is in another version's format; upgrade to import it.")
+        held, ended = held + (kind != "space"), False
+        yield _record(item, order)
     if not ended:
         raise InvalidError(
             f"{name} is cut off: an export's last line has the type 'end'. Export it again."
+        )
+
+
+def _record(item: Value, order: DateOrder | None) -> Exported | Skipped:
+    try:
+        body = expect_object(item.value, "it")
+        time = read_time(body.get("created_at"), order)
+    except BadRecordError as error:
+        return error.at(item.where)
+    return Exported(where=item.where, body=body | {"created_at": time} if time else body, time=time)
+
+
+def _check_count(name: str, held: int, written: object) -> None:
+    """A damaged line counts as held, for it is reported by itself."""
+    if not isinstance(written, int):
+        raise InvalidError(f"{name} has no count of `records` in its 'end' line. Export it again.")
+    if held < written:
+        raise InvalidError(
+            f"{name} has lost lines: it holds {held:,} of the {written:,} records that were "
+            "exported. Export it again or, if that was meant, correct `records` in its last line."
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from memory_service.domain.access import Readable, Writable
-from memory_service.domain.errors import ConflictError
+from memory_service.domain.errors import ConflictError, InvalidError
 from memory_service.domain.ids import check_id
 from memory_service.domain.memory import Draft
 from memory_service.domain.space import Space
@@ -51,6 +51,7 @@ class Transfer:
 
     def load(self, access: Writable, records: Sequence[Record]) -> Imported:
         """Import any run of an export's lines, all of them or none."""
+        _check_count(records)
         admitted = [
             self.writer.intake.admit(_draft(record), f"line {number}: ")
             for number, record in enumerate(records, start=1)
@@ -94,6 +95,17 @@ class Transfer:
         if (space := self.spaces.by_pk(tx, pk)) is None:
             raise ConflictError("The space was erased while it was being exported.")
         return space
+
+
+def _check_count(records: Sequence[Record]) -> None:
+    """Only a run from the first line to the last can be counted; other runs, their sender must."""
+    match records:
+        case [SpaceRecord(), *held, EndRecord(records=written)] if len(held) < written:
+            raise InvalidError(
+                f"The export has lost lines: it holds {len(held):,} of the {written:,} records "
+                "that its last line counts. Export it again, or leave that line out.",
+                field="records",
+            )
 
 
 def _draft(record: MemoryRecord | BlockRecord) -> Draft:

@@ -52,6 +52,16 @@ def test_a_long_export_is_whole_and_says_so(live):
     assert end == {"type": "end", "records": 700}
 
 
+def test_an_export_that_has_lost_a_line_is_refused(live):
+    source, copy = live.space(), live.space()
+    source.say("One.", "Two.", wait=False)
+    first, _, *rest = source.request("GET", "/export").content.splitlines(keepends=True)
+    response = copy.request("POST", "/import", content=b"".join([first, *rest]))
+    assert (response.status_code, copy.listed()) == (422, [])
+    assert "1 of the 2 records" in response.json()["detail"]
+    assert ok(copy.request("POST", "/import", content=b"".join(rest)))["imported"] == 1
+
+
 def test_a_bad_line_is_named_and_nothing_is_imported(live):
     space = live.space()
     good = {"type": "memory", "id": "n", "kind": "semantic", "text": "x", "created_at": 1}

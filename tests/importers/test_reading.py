@@ -194,10 +194,22 @@ def test_a_bad_record_is_named_and_the_rest_are_read():
     ]
 
 
+FIRST, GRAVE = {"type": "space", "format": 1}, {"type": "tombstone"}
+
+
+def test_an_export_that_has_lost_a_line_says_so_but_a_damaged_line_is_only_skipped():
+    last = {"type": "end", "records": 2}
+    whole = lines(FIRST, GRAVE, GRAVE, last)
+    assert len(read(whole * 2)) == 6
+    assert len(skipped(read(lines(FIRST, GRAVE) + "{oops\n" + lines(last)))) == 1
+    with pytest.raises(InvalidError, match="holds 1 of the 2 records"):
+        read(whole + lines(FIRST, GRAVE, last))
+    with pytest.raises(InvalidError, match="no count"):
+        read(lines(FIRST, GRAVE, {"type": "end"}))
+
+
 def test_an_export_is_recognised_behind_a_bad_first_line():
-    stray, *rest = read(
-        "# mine\n" + lines({"type": "space", "format": 1}, {"type": "end"}), "a.jsonl"
-    )
+    stray, *rest = read("# mine\n" + lines(FIRST, {"type": "end", "records": 0}), "a.jsonl")
     assert (stray.where, [record.body["type"] for record in rest]) == ("line 1", ["space"])
 
 
