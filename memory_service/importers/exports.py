@@ -29,8 +29,11 @@ def exported(
             _check_count(name, held, item.value.get("records"))
             held, ended = 0, True
             continue
-        if kind == "space" and item.value.get("format") != _FORMAT:
-            raise InvalidError(f"{name} is in another version's format; upgrade to import it.")
+        if kind == "space" and (found := item.value.get("format")) != _FORMAT:
+            raise InvalidError(
+                f"{name} has the format {found!r:.20}, and this release reads {_FORMAT}. "
+                "If a later release wrote it, upgrade to import it."
+            )
         held, ended = held + (kind != "space"), False
         yield _record(item, order)
     if not ended:
@@ -50,7 +53,7 @@ def _record(item: Value, order: DateOrder | None) -> Exported | Skipped:
 
 def _check_count(name: str, held: int, written: object) -> None:
     """A damaged line counts as held, for it is reported by itself."""
-    if not isinstance(written, int):
+    if not isinstance(written, int | float):
         raise InvalidError(f"{name} has no count of `records` in its 'end' line. Export it again.")
     if held < written:
         raise InvalidError(

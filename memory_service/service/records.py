@@ -1,5 +1,6 @@
 """The lines of an export, format 1."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, model_validator
@@ -8,6 +9,10 @@ from memory_service.domain.memory import Draft, Kind, Memory, Part, Role
 from memory_service.store.blocks import block_id
 
 _Id = Annotated[str, Field(min_length=1, max_length=200)]
+# Wider than the times that a write takes, yet safe to convert to UTC and to add a period to.
+_Time = Annotated[
+    AwareDatetime, Field(ge=datetime(1000, 1, 1, tzinfo=UTC), le=datetime(9500, 1, 1, tzinfo=UTC))
+]
 
 
 class _Record(BaseModel):
@@ -26,8 +31,8 @@ class _Stored(_Record):
     session: str | None = None
     agent: str | None = None
     text: str
-    created_at: AwareDatetime
-    expires_at: AwareDatetime | None = None
+    created_at: _Time
+    expires_at: _Time | None = None
     sources: tuple[_Id, ...] = ()
 
 

@@ -72,3 +72,27 @@ def test_a_bad_line_is_named_and_nothing_is_imported(live):
         assert response.status_code == 422
         assert response.json()["detail"].startswith("line 2: ")
     assert space.listed() == []
+
+
+ODD = [None, -1, 2**63, "", "\ud83d\x00", [""], "0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59Z"]
+
+
+def test_a_line_with_an_odd_value_is_refused_or_can_be_read_back(service):
+    call = {"type": "tool_call", "span": [0, 2], "call_id": "c", "tool": "f"}
+    when = {"created_at": "2024-03-01T09:00:00Z", "expires_at": "2999-01-01T00:00:00Z"}
+    stored = {"session": "s", "agent": "a", "text": "{}", "sources": [], **when}
+    turn = {"kind": "message", "role": "assistant", "seq": 1, "name": "N", "parts": [call]}
+    changes = [{}, *({name: odd} for name in ("id", "key", *stored, *turn) for odd in ODD)]
+    changes += [{"parts": [call | {name: odd}]} for name in call for odd in ODD]
+    space, imported = service.space(), 0
+    for number, change in enumerate(changes):
+        line = {"type": "memory", "id": f"m{number}", **turn, **stored, **change}
+        response = space.request("POST", "/import", content=json.dumps(line))
+        assert response.status_code in ((200, 422) if change else (200,)), change
+        imported += response.json().get("imported", 0)
+    exported = space.request("GET", "/export").text.count('"type":"memory"')
+    assert exported == len(space.listed()) == imported - 1  # one expired in 1969
+    assert space.listed("/sessions")
+    ok(space.request("POST", "/sessions/s/context", {}))
+    eventually(lambda: space.get()["pending"] == 0)
+    assert space.get()["failed"] == 0
