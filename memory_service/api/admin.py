@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import Path, Query
+from pydantic import StrictBool
 
 from memory_service.api.fields import Listing, Paging, Strict, View, example, listing, routes
 from memory_service.web.dependencies import Administering, Use
@@ -16,7 +17,7 @@ class KeyBody(Strict):
 
     spaces: str = "*"
     """The spaces that it may use. `*` is the only wildcard."""
-    read_only: bool = False
+    read_only: StrictBool = False
 
 
 class KeyView(View):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, StrictBool, field_validator
 
 from memory_service.api.fields import Instant, Strict, View, example, routes
 from memory_service.api.filters import FilterBody
@@ -27,6 +27,14 @@ class SearchOptions(Strict):
     """More spaces to search. The key must be allowed to read each."""
     min_score: float = Field(0, ge=0, le=1)
 
+    @field_validator("limit", "max_tokens", "min_score", mode="before", check_fields=False)
+    @classmethod
+    def _is_a_number(cls, value: Any) -> Any:
+        """Not pydantic's strict mode, which would refuse 10.0 where JSON Schema takes it."""
+        if isinstance(value, bool | str):
+            raise ValueError("give a number, without quotes")
+        return value
+
     def search(self, text: str, **more: Any) -> Query:
         return Query(
             text=text,
@@ -45,9 +53,9 @@ class RecallBody(SearchOptions):
     query: str = Field(min_length=1, pattern=r"\S")
     limit: int = Field(10, ge=1, le=200)
     max_tokens: int = Field(2000, ge=1, le=10_000_000)
-    raw: bool = False
+    raw: StrictBool = False
     """Put the stored text in the snippets too, outside the fence."""
-    explain: bool = False
+    explain: StrictBool = False
 
 
 class Snippet(View):

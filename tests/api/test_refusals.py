@@ -35,6 +35,8 @@ REFUSALS = [
     ("/notes", {"text": "x", "metadata": nested(32)}, 422, "body"),
     ("/recall", {"query": " "}, 422, "query"),
     ("/recall", {"query": "x", "limit": 201}, 422, "limit"),
+    ("/recall", {"query": "x", "limit": True}, 422, "limit"),
+    ("/recall", {"query": "x", "raw": 0}, 422, "raw"),
     ("/recall", {"query": "x", "also": ["a"] * 9}, 422, "also"),
     ("/recall", {"query": "x", "filter": {"session": ""}}, 422, "filter.session"),
     ("/recall", {"query": "x", "filter": {"kinds": []}}, 422, "filter.kinds"),
