@@ -31,9 +31,9 @@ services:
 
   worker:  # docker compose up --scale worker=4
     <<: *service
-    command: [memory-service, worker]
+    command: [memory-service, worker, --metrics-port, "8701"]
     healthcheck:
-      disable: true  # it serves no HTTP; the API's metrics show a stalled queue
+      disable: true  # it has no /readyz; the API's metrics show a stalled queue
 
   postgres:
     image: postgres:17

@@ -51,12 +51,21 @@ def serve(
     run.serve(settings, with_worker=not no_worker, on_ready=welcome)
 
 
-def worker() -> None:
+def worker(
+    metrics_port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, help="Serve this worker's metrics here, with no key."),
+    ] = None,
+) -> None:
     """Run a worker alone, beside API processes that share a Qdrant server."""
+    from memory_service import metrics
     from memory_service.server import run
     from memory_service.settings import load_settings
 
-    run.work(load_settings())
+    settings = load_settings()
+    if metrics_port is not None:
+        metrics.expose(settings.host, metrics_port)
+    run.work(settings)
 
 
 def reindex() -> None:

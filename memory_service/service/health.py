@@ -24,10 +24,7 @@ class Health(Collector):
         """What is degraded. Only the database's absence raises, since writes need nothing else."""
         with self.database.read() as tx:
             facts.get(tx, "installation")
-        try:
-            return [] if self.index.stamp() else ["index"]
-        except UnavailableError:
-            return ["index"]
+        return [] if self._index_answers() else ["index"]
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         """The queue's gauges. They come from the database, so they show a worker that has died."""
@@ -44,3 +41,10 @@ class Health(Collector):
             failed.add_metric([task], given_up.jobs if given_up else 0)
             age.add_metric([task], (utc_now() - waiting.oldest).total_seconds() if waiting else 0)
         yield from (depth, failed, age)
+        yield GaugeMetricFamily("memory_index_up", "1 if the index answers.", self._index_answers())
+
+    def _index_answers(self) -> bool:
+        try:
+            return bool(self.index.stamp())
+        except UnavailableError:
+            return False

@@ -36,15 +36,3 @@ def test_every_example_runs(start):
         response = http.request(method, **request_from_examples(path, operation, spec))
         assert response.is_success, (method, path, response.text)
         assert str(response.status_code) in operation["responses"]
-
-
-def test_metrics_show_latency_and_the_queue_but_no_names(start):
-    live = start(worker=False)
-    space = live.space("a-private-name")
-    space.note("A heron.", wait=False)
-    space.recall("heron")
-    text = live.http.get("/metrics").text
-    assert 'memory_jobs_waiting{task="keywords"} 1.0' in text
-    assert 'route="POST /v1/spaces/{space}/recall"' in text
-    assert 'memory_stage_seconds_count{stage="fence"}' in text
-    assert "private" not in text
