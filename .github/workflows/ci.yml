@@ -33,6 +33,25 @@ jobs:
           cache-dependency-path: requirements.lock
       - run: .ci/run
 
+  contracts:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+      - name: The spec breaks nothing that it promised before this change
+        env:
+          BASE: ${{ github.event.pull_request.base.sha || github.event.before }}
+        run: |
+          if git cat-file -e "$BASE:docs/openapi.json"; then
+            python3 tests/compatibility/breaking.py <(git show "$BASE:docs/openapi.json") docs/openapi.json
+          fi
+      - name: The alert rules catch a stalled worker
+        run: |
+          sudo apt-get update && sudo apt-get install --yes --no-install-recommends prometheus
+          promtool test rules tests/server/alerts_test.yml
+
   docker:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
