@@ -9,11 +9,21 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine.interfaces import DBAPIConnection
 
 from memory_service.domain.errors import SetupError, UnavailableError
 
 _BUSY_SECONDS = 30
 _SETUP_LOCK, _USE_LOCK = 0x6D656D01, 0x6D656D02  # any numbers that all processes agree on
+# By default PostgreSQL keeps the locks of a frozen process for ever, and those of a machine that
+# lost power for two hours. Either would stop every write to a space.
+_SESSION = {
+    "idle_in_transaction_session_timeout": "60s",
+    "lock_timeout": f"{_BUSY_SECONDS}s",
+    "tcp_keepalives_idle": "10s",
+    "tcp_keepalives_interval": "5s",
+    "tcp_keepalives_count": "3",
+}
 
 
 class Transaction:
@@ -51,6 +61,8 @@ class Transaction:
     def lock_setup(self) -> None:
         """Wait for other processes' migrations and rebuilds. SQLite has but one writer anyway."""
         if self.postgres:
+            for limit in ("lock_timeout", "idle_in_transaction_session_timeout"):
+                self.run(sa.select(sa.func.set_config(limit, "0", True)))  # this work may be long
             self.run(sa.select(sa.func.pg_advisory_xact_lock(_SETUP_LOCK)))
 
 
@@ -103,6 +115,7 @@ class Database:
             pool_timeout=5,
             hide_parameters=True,
         )
+        sa.event.listen(engine, "connect", _configure_postgresql)
         return cls(engine)
 
     @contextmanager
@@ -215,3 +228,8 @@ def _outages() -> Iterator[None]:
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _configure_postgresql(connection: DBAPIConnection, _: object) -> None:
+    connection.cursor().execute("".join(f"SET {k} = '{v}';" for k, v in _SESSION.items()))
+    connection.commit()

@@ -1,11 +1,13 @@
 """What PostgreSQL lets happen at once, and SQLite's single writer does not."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
+from memory_service.domain.errors import UnavailableError
 from memory_service.ingest.rebuild import Rebuilder
-from memory_service.store import facts, jobs, memories, spaces
+from memory_service.store import database, facts, jobs, memories, spaces
 from tests.live import eventually, ok
 
 
@@ -71,3 +73,19 @@ def test_dropping_a_space_waits_for_a_job_that_is_committing_to_it(live):
         # Had the drop taken the rows before the space, this would be a deadlock.
         tx.connection.exec_driver_sql("SELECT 1 FROM memories FOR UPDATE NOWAIT")
     assert space.get()["memories"] == 0
+
+
+def test_a_process_that_freezes_while_it_holds_a_space_loses_it(live, monkeypatch):
+    space = live.space()
+    space.note("A heron.", wait=False)
+    monkeypatch.setitem(database._SESSION, "idle_in_transaction_session_timeout", "1s")
+
+    def freeze(frozen):
+        with frozen.write() as tx:
+            spaces.lock(tx, [1])
+            space.note("A stork.", wait=False)
+
+    url = live.settings.database_url.get_secret_value()
+    with closing(database.Database.postgresql(url)) as frozen, pytest.raises(UnavailableError):
+        freeze(frozen)
+    assert len(space.listed()) == 2
