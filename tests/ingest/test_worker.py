@@ -121,6 +121,26 @@ def test_a_memory_erased_while_its_job_runs_leaves_no_vector(
     assert indexed(live, embedder) == []
 
 
+def test_a_stale_worker_cannot_overwrite_an_edit(start, embedder, database_url):
+    live = start(worker=False, database_url=database_url)
+    space, worker = live.space(), live.runtime.worker
+
+    def overtaken(texts):
+        with live.database.write() as tx:
+            jobs.release(tx)
+        ok(space.request("PATCH", "/memories/n", {"text": "A stork."}))
+        worker.drain()
+        return embedder.passages(texts)
+
+    space.note("A heron.", id="n", wait=False)
+    for step in steps(live, altered(embedder, passages=overtaken)):
+        worker.work(step)
+    assert sorted(indexed(live, embedder)) == [1, 2]  # the stale vector did land
+    assert [s["text"] for s in space.recall("heron", raw=True)["snippets"]] == ["A stork."]
+    worker.drain()
+    assert indexed(live, embedder) == [2]
+
+
 def test_while_the_index_is_down_writes_succeed_and_no_job_is_given_up(start, monkeypatch):
     def down(*_):
         raise UnavailableError("Qdrant is down.")

@@ -1,5 +1,4 @@
 import os
-import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,14 +10,6 @@ from evals.postgres import throwaway_postgres
 from memory_service.domain.errors import UnavailableError
 from memory_service.store.database import Database
 from tests.live import eventually, ok
-
-
-@pytest.fixture
-def deaf():
-    """A loopback socket of the test's own, on which nothing listens yet."""
-    with socket.socket() as bound:
-        bound.bind(("127.0.0.1", 0))
-        yield bound
 
 
 def test_the_service_starts_and_takes_writes_while_qdrant_is_down(start, deaf):

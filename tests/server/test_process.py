@@ -7,13 +7,17 @@ import random
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
-import psutil
 import pytest
 
+from evals.faults.stage import is_dead
 from evals.local import local_service
+from memory_service.domain.errors import SetupError
+from memory_service.server.storage import open_storage
+from memory_service.settings import Settings
 from tests.live import Space, eventually
 
 pytestmark = pytest.mark.usefixtures("embedder")  # so that no process has to export it
@@ -66,11 +70,61 @@ def test_after_sigkills_in_mid_ingest_every_acknowledged_write_is_there_once_and
         assert [each for each in acknowledged if each not in space.recalled(each)] == []
 
 
-def is_dead(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+def test_sigterm_finishes_the_request_in_flight_and_leaves_no_child(tmp_path):
+    body = b'{"text": "A heron.", "id": "n"}'
+    head = (
+        "POST /v1/spaces/alex/notes?wait=true HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue"
+        f"\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
+    )
+
+    def refuses():
+        with socket.socket() as probe:
+            return probe.connect_ex(address)
+
+    with local_service(tmp_path) as service:
+        address = ("127.0.0.1", httpx2.URL(service.url).port)
+        (child,) = service.process.children(recursive=True)
+        with socket.create_connection(address, timeout=90) as sent, sent.makefile("rb") as answer:
+            sent.sendall(head.encode())
+            assert b"100 Continue" in answer.readline()
+            service.process.terminate()
+            eventually(refuses)
+            sent.sendall(body)
+            assert b"201 Created" in answer.read()  # so the worker, too, was still there
+        assert service.process.wait(90) == 0
+        assert is_dead(child)
+
+
+def test_a_worker_alone_joins_an_api_and_stops_cleanly(start, postgres, deaf, tmp_path):
+    database, qdrant = postgres.new_database(), f"http://127.0.0.1:{deaf.getsockname()[1]}"
+    start(worker=False, database_url=database, qdrant_url=qdrant).space().note("Hi.", wait=False)
+    env = os.environ | {"MEMORY_DATABASE_URL": database, "MEMORY_QDRANT_URL": qdrant}
+    command = [sys.executable, "-m", "memory_service", "worker"]
+    with subprocess.Popen(command, env=env, cwd=tmp_path, stderr=subprocess.PIPE) as worker:
+        deadline = threading.Timer(120, worker.kill)
+        deadline.start()
+        try:
+            for awaited in (b"the worker is running", b"a job must wait"):  # for Qdrant
+                assert any(awaited in line for line in worker.stderr)
+        finally:
+            worker.terminate()
+            worker.communicate()
+            deadline.cancel()
+    assert worker.returncode == 0
+
+
+@pytest.mark.parametrize("on_a_server", [(), ("first",), ("second",)])
+def test_a_database_is_not_shared_with_an_embedded_index(postgres, deaf, tmp_path, on_a_server):
+    url = postgres.new_database()
+
+    def settings(name):
+        qdrant = f"http://127.0.0.1:{deaf.getsockname()[1]}" if name in on_a_server else None
+        given = {"data_dir": tmp_path / name, "database_url": url, "qdrant_url": qdrant}
+        return Settings(_env_file=None, **given)
+
+    refused = pytest.raises(SetupError, match="same MEMORY_QDRANT_URL")
+    with open_storage(settings("first")), refused, open_storage(settings("second")):
+        pass
 
 
 def test_a_second_process_says_why_it_cannot_start_and_the_first_is_unharmed(start):
@@ -85,13 +139,15 @@ def test_a_second_process_says_why_it_cannot_start_and_the_first_is_unharmed(sta
 @pytest.mark.parametrize(
     ("arguments", "settings", "cause"),
     [
-        (["--host", "0.0.0.0", "--port", "0"], {}, "needs a key"),
-        ([], {"MEMORY_PORT": "many"}, "MEMORY_PORT"),
-        ([], {"MEMORY_DATABASE_URL": "mysql://ann:hunter2@db/x"}, "postgresql://"),
+        (["serve", "--host", "0.0.0.0", "--port", "0"], {}, "needs a key"),
+        (["serve", "--no-worker", "--port", "0"], {}, "Set MEMORY_QDRANT_URL"),
+        (["worker"], {}, "Set MEMORY_QDRANT_URL"),
+        (["serve"], {"MEMORY_PORT": "many"}, "MEMORY_PORT"),
+        (["serve"], {"MEMORY_DATABASE_URL": "mysql://ann:hunter2@db/x"}, "postgresql://"),
     ],
 )
 def test_a_bad_start_is_one_clear_line(tmp_path, arguments, settings, cause):
-    refused = run(tmp_path, "serve", *arguments, **settings)
+    refused = run(tmp_path, *arguments, **settings)
     (line,) = refused.stderr.splitlines()
     assert (refused.returncode, cause in line, "hunter2" in line) == (2, True, False)
 
