@@ -40,7 +40,8 @@ def _json(response: httpx2.Response) -> Any:
 class Call(Generic[T]):
     """`read` makes the result from what `extract` takes out of the response.
 
-    `repeatable` says that carrying it out twice does what carrying it out once does.
+    `repeatable` says that carrying it out twice does what carrying it out once does. A `patient`
+    call waits for its answer however long that takes.
     """
 
     method: str
@@ -50,6 +51,7 @@ class Call(Generic[T]):
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes | None = None
     repeatable: bool = False
+    patient: bool = False
     extract: Callable[[httpx2.Response], Any] = _json
 
     def result(self, response: httpx2.Response) -> T:

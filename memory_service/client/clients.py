@@ -57,8 +57,14 @@ class _Connected(Remembering, Scratchpad, Tools, Managing, Generic[Http]):
         return other
 
     def _request(self, call: Call[Any]) -> httpx2.Request:
+        usual = self._http.timeout
         return self._http.build_request(
-            call.method, call.path, params=call.params, headers=call.headers, content=call.body
+            call.method,
+            call.path,
+            params=call.params,
+            headers=call.headers,
+            content=call.body,
+            timeout=httpx2.Timeout(None, connect=usual.connect) if call.patient else usual,
         )
 
     def _pause(

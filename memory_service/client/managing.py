@@ -119,6 +119,14 @@ class Managing(Routes):
             "POST", self._path("import"), Imported._read, {}, headers, body, repeatable=True
         )
 
+    @operation
+    def compact(self) -> Call[None]:
+        """Rewrite the service's files without what any space erased. Needs an unrestricted key.
+
+        It may take minutes, so `timeout` does not apply.
+        """
+        return Call("POST", "/v1/compact", nothing, patient=True)
+
     def _export(self) -> Call[None]:
         return Call("GET", self._path("export"), nothing)
 

@@ -5,6 +5,7 @@ import pytest
 from openai.types.chat import ChatCompletionMessage
 
 from memory_service import client as api
+from tests.live import ok
 
 MARCH = datetime(2024, 3, 1, 9, tzinfo=UTC)
 
@@ -93,6 +94,17 @@ def test_configuring_changes_only_what_is_given(memory):
     assert memory.configure(reviewer=False).retention_days == 30
     assert memory.configure(retention_days=None).retention_days is None
     assert memory.retry_failed() == 0
+
+
+def test_only_an_unrestricted_key_can_compact(start):
+    live = start(api_key="owner-key")
+    key = ok(live.http.post("/v1/keys", json={"spaces": "ann"}))["key"]
+    with api.Client("ann", url=live.url, api_key=key) as ann, pytest.raises(api.ForbiddenError):
+        ann.compact()
+    with api.Client("ann", url=live.url, api_key="owner-key") as owner:
+        owner.remember("I keep bees.", wait=True)
+        owner.compact()
+        assert "bees" in owner.recall("What do I keep?").context
 
 
 def test_the_async_client_moves_a_space(live):

@@ -9,6 +9,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx2
 import pytest
 
 from memory_service import client as api
@@ -137,6 +138,20 @@ def test_a_service_that_never_answers_times_out(run):
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(api.UnavailableError, match="no complete answer"):
             run(lambda client: client.status(), url=url, timeout=0.2, retries=0)
+
+
+def test_a_compaction_is_not_held_to_the_timeout(server, run, monkeypatch):
+    limits, build = [], httpx2.Request.__init__
+
+    def noting(request, *arguments, **options):
+        build(request, *arguments, **options)
+        limits.append(request.extensions["timeout"]["read"])
+
+    monkeypatch.setattr(httpx2.Request, "__init__", noting)
+    server.script += [(204, b"", {}), STATUS]
+    run(lambda client: client.compact(), timeout=60)
+    run(lambda client: client.status(), timeout=60)
+    assert limits == [None, 60]
 
 
 @pytest.mark.parametrize("answer", [(200, b"<html>", {}), (200, {}, {}), (302, b"", {})])
