@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Mapping
 from typing import Any
 
-from memory_service.inference.llm import Llm, count_usage, litellm
+from memory_service.inference.llm import Llm, LlmError, count_usage, litellm
 
 
 class UpstreamError(Exception):
@@ -34,14 +34,24 @@ async def stream(llm: Llm, fields: Mapping[str, Any]) -> AsyncGenerator[dict[str
     """
     chunks = await _call(llm, fields, stream=True)
     try:
+        begun = False
         async for chunk in chunks:
             body = chunk.model_dump(exclude_none=True)
+            if not begun and _is_made_up(body, chunks):
+                raise LlmError("The LLM's stream was empty. Check MEMORY_LLM_API_BASE.")
+            begun = True
             count_usage("chat", body.get("usage"))
             yield body
     except Exception as error:
         raise _upstream(llm, error) from None
     finally:
         await chunks.aclose()
+
+
+def _is_made_up(first: Mapping[str, Any], chunks: Any) -> bool:
+    """Given no chunk at all, as by a web page at the wrong address, LiteLLM reports a `stop`."""
+    ends = any(choice.get("finish_reason") for choice in first.get("choices", ()))
+    return ends and not (chunks.received_finish_reason or chunks.intermittent_finish_reason)
 
 
 async def _call(llm: Llm, fields: Mapping[str, Any], *, stream: bool) -> Any:

@@ -91,6 +91,8 @@ class Llm:
         return text.strip()
 
     def translate(self, error: Exception) -> LlmError:
+        if isinstance(error, LlmError):
+            return error
         errors, status = litellm().exceptions, getattr(error, "status_code", None)
         if isinstance(error, errors.ContextWindowExceededError) or status == 413:
             return PromptTooLongError("The prompt is too long for the LLM.")

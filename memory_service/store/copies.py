@@ -13,6 +13,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from memory_service.domain.filter import metadata_tags
 from memory_service.domain.space import Space
 from memory_service.store import identity
 from memory_service.store.database import Transaction
@@ -43,6 +44,9 @@ class Row:
     tags: str
     created_at: datetime
 
+    def follows(self, memory_id: str) -> bool:
+        return metadata_tags(following(memory_id))[0] in self.tags
+
 
 @dataclass(frozen=True, slots=True)
 class Copies:
@@ -70,6 +74,11 @@ def key_of(*words: str) -> str:
 
 def id_of(key: str, number: int) -> str:
     return f"{key}-{number}"
+
+
+def following(memory_id: str | None) -> dict[str, str]:
+    """The metadata of a turn whose place in its session does not show what it follows."""
+    return {"follows": memory_id} if memory_id else {}
 
 
 def find(tx: Transaction, space: Space, keys: Collection[str]) -> dict[str, Copies]:

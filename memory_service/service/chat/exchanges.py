@@ -7,7 +7,6 @@ from memory_service.context.cost import Message, json_cost, prompt_cost
 from memory_service.context.supplied import supplied
 from memory_service.domain.access import Readable, Writable
 from memory_service.domain.errors import InvalidError
-from memory_service.domain.filter import metadata_tags
 from memory_service.domain.messages import parse_message
 from memory_service.domain.space import Space
 from memory_service.metrics import STAGE_SECONDS
@@ -16,7 +15,7 @@ from memory_service.service.chat.placing import Placement, Sent, place, withdraw
 from memory_service.service.chat.turns import Turn
 from memory_service.service.context import ContextBuilder, Prompt
 from memory_service.service.writer import Writer
-from memory_service.store import copies, identity, writes
+from memory_service.store import copies, identity, reviews, writes
 from memory_service.store.database import Database, Transaction
 from memory_service.store.spaces import Spaces
 
@@ -31,13 +30,16 @@ class OverBudgetError(InvalidError):
 class Slot:
     """Where an answer goes. `question` is the id of the turn that it answers.
 
-    It is `filled` if that turn may have had an answer before.
+    It is `filled` if that turn may have had an answer before, here or in another session.
     """
 
     space: int
     session: str
     question: str | None
     filled: bool
+
+    def holds(self, answer: copies.Row) -> bool:
+        return answer.follows(self.question) if self.question else answer.session == self.session
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -90,21 +92,20 @@ class Chat:
         """Store the answer, unless it is a repeat or what it answers was erased meanwhile."""
         if (turn := self._turn({**answer, "role": "assistant"}, "answer")) is None:
             return
-        metadata = {"reply_to": slot.question} if slot.question else {}
         with self.database.write() as tx:
             space = self.spaces.by_pk(tx, slot.space, lock=True)
             if space is None or (slot.question and identity.buried(tx, space, [slot.question])):
                 return
             its = copies.find(tx, space, [turn.key])[turn.key]
-            tags = metadata_tags(metadata)
-            if any(tags[0] in r.tags if tags else r.session == slot.session for r in its.rows):
-                return
-            if slot.filled and withdrawn(turn, its.latest):
+            if any(map(slot.holds, its.rows)) or (slot.filled and withdrawn(turn, its.latest)):
                 return
             memory_id = copies.id_of(turn.key, its.count + 1)
+            metadata = copies.following(slot.question)
             draft = replace(turn.draft, id=memory_id, session=slot.session, metadata=metadata)
             # Past the writer's limit on the backlog, if need be: nobody will send this again.
             writes.add(tx, space, [draft])
+            if space.reviewer:  # now rather than with the question, so that one call reads both
+                reviews.request(tx, space, [draft])
 
     def _turns(self, messages: Sequence[Message]) -> dict[int, Turn]:
         self.writer.check_count(len(messages), "messages")
@@ -157,6 +158,8 @@ class Chat:
             replace(turn.draft, id=memory_id, session=placed.session)
             for turn, memory_id in zip(turns, ids, strict=True)
         ]
+        if drafts and not placed.last_seq and (parent := placed.stored.get(placed.new[0] - 1)):
+            drafts[0] = replace(drafts[0], metadata=copies.following(parent.id))
         self.writer.add_new(tx, space, drafts)
         return dict(zip(placed.new, ids, strict=True))
 
@@ -170,6 +173,5 @@ def _slot(space: Space, sent: Sent, placed: Placement, ids: Mapping[int, str]) -
         return None
     row = placed.stored.get(last)
     unanswered = last in placed.new or (row is not None and row.seq == placed.last_seq)
-    return Slot(
-        space=space.pk, session=placed.session, question=ids.get(last), filled=not unanswered
-    )
+    filled = placed.replay or not unanswered
+    return Slot(space=space.pk, session=placed.session, question=ids.get(last), filled=filled)

@@ -35,13 +35,14 @@ class Sent:
 class Placement:
     """`stored` has the turns that the space holds already, and `new` those to add to `session`.
 
-    `last_seq` is where that session ends now.
+    `last_seq` is where that session ends now. A `replay` has no turn that is its alone.
     """
 
     session: str
     last_seq: int
     stored: Mapping[int, Row]
     new: Sequence[int]
+    replay: bool
     known: Mapping[str, Copies]
 
 
@@ -63,7 +64,11 @@ def place(tx: Transaction, space: Space, sent: Sent) -> Placement:
             matches.append(match)
     fresh = _Match(new_id(), 0, Alignment({}))
     best = max(matches, key=lambda match: _merit(match.alignment, history), default=fresh)
-    new = _new(history, best, known)
+    if best.alignment.pairs and not sent.session:
+        best = _branch(tx, space, history, best, known) or best
+    pairs = best.alignment.pairs
+    replay = all(known[turn.key].count > (n in pairs) for n, turn in enumerate(history.turns))
+    new = _new(history, best, known, replay)
     # A history that parts from its session goes on in another, which holds only what is new.
     edited = any(turn < best.alignment.end for turn in new)
     home = best if sent.session or (best.alignment.open and not edited) else fresh
@@ -72,6 +77,7 @@ def place(tx: Transaction, space: Space, sent: Sent) -> Placement:
         last_seq=home.last_seq,
         stored=_stored(history, best.alignment, known),
         new=new,
+        replay=replay,
         known=known,
     )
 
@@ -127,9 +133,24 @@ def _merit(alignment: Alignment, history: History) -> tuple[list[bool], int, boo
     return paired, len(alignment.pairs), alignment.open
 
 
-def _new(history: History, match: _Match, known: Mapping[str, Copies]) -> list[int]:
+def _branch(
+    tx: Transaction, space: Space, history: History, trunk: _Match, known: Mapping[str, Copies]
+) -> _Match | None:
+    """The session in which an earlier request took the same way out of `trunk`."""
+    pairs, end = trunk.alignment.pairs, trunk.alignment.end
+    rest = history.turns[end:]
+    firsts = (row for turn in rest[:1] for row in known[turn.key].rows)
+    if (first := next((row for row in firsts if row.follows(pairs[end - 1].id)), None)) is None:
+        return None
+    ending = copies.ending(tx, space, first.session, len(rest) + _EXTRA_ROWS)
+    onward = align(History(rest, 1), [first, *(row for row in ending.rows if row.seq > first.seq)])
+    both = {**pairs, **{end + turn: row for turn, row in onward.pairs.items()}}
+    return _Match(first.session, ending.last_seq, Alignment(both, onward.open))
+
+
+def _new(history: History, match: _Match, known: Mapping[str, Copies], replay: bool) -> list[int]:
     pairs, end = match.alignment.pairs, match.alignment.end
-    # What follows the very last turn that a session ever had cannot have been erased from it.
+    # After the very last turn that a conversation ever had, erased words are being said anew.
     at_end = end >= max(history.past, 1) and pairs[end - 1].seq == match.last_seq
     new: list[int] = []
     for number, turn in enumerate(history.turns):
@@ -141,7 +162,8 @@ def _new(history: History, match: _Match, known: Mapping[str, Copies]) -> list[i
                 turn.draft.role == "user" or follows_new
             )
         else:
-            is_new = at_end or not withdrawn(turn, its.latest if history.past else its.latest[:1])
+            latest = its.latest if history.past else its.latest[:1]
+            is_new = (at_end and not replay) or not withdrawn(turn, latest)
         if is_new:
             new.append(number)
     return new

@@ -1,0 +1,330 @@
+"""Each turn is stored once, whatever the client does with its history."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from threading import current_thread, main_thread
+
+import pytest
+import sqlalchemy as sa
+from hypothesis import Phase, example, given, settings
+from hypothesis import strategies as st
+
+from memory_service.service.keys import ANYONE
+from tests.chatting import assistant, chat_service, dialogue, sessions_of, user
+from tests.live import FakeClock, ok
+
+CLOCK = FakeClock()
+TALK = ("I moved to Porto.", "Lovely.", "My PIN is 4471.", "Keep it safe.", "I will.", "Good.")
+named_or_not = pytest.mark.parametrize("session", [None, "s"])
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def live(request, embedder, tmp_path_factory):
+    url = request.param == "postgresql" and request.getfixturevalue("postgres").new_database()
+    data, options = tmp_path_factory.mktemp("data"), {"worker": False, "clock": CLOCK}
+    with chat_service(data, embedder, options, database_url=url or None) as (live, _):
+        yield live
+
+
+class Talk:
+    def __init__(self, live):
+        self.chat, self.space = live.runtime.services.chat, live.space()
+
+    def begin(self, history, **options):
+        return self.chat.begin(ANYONE.reading(self.space.name), history, **options)
+
+    def send(self, history, answer, **options):
+        """With no answer, the model failed."""
+        exchange = self.begin(history, **options)
+        if answer and exchange.slot:
+            self.chat.finish(
+                exchange.slot, assistant(answer) if isinstance(answer, str) else answer
+            )
+        return exchange
+
+    def play(self, *texts, window=None, **options):
+        """A conversation whose client sends the latest `window` turns, or all."""
+        for n in range(1, len(texts), 2):
+            self.send(dialogue(*texts[:n])[-(window or n) :], texts[n], **options)
+
+    def path_of(self, text):
+        return next(f"/memories/{m['id']}" for m in self.space.listed() if m["text"] == text)
+
+    def erase(self, path):
+        ok(self.space.request("DELETE", path))
+
+    @property
+    def sessions(self):
+        return sessions_of(self.space)
+
+    @property
+    def texts(self):
+        return [text for texts in self.sessions for text in texts]
+
+
+@pytest.fixture
+def talk(live):
+    return Talk(live)
+
+
+@named_or_not
+@pytest.mark.parametrize("window", [None, 2, 3, 4])
+def test_a_whole_history_or_a_window_of_it_continues_its_session(talk, session, window):
+    texts = [*TALK, "Yes.", "OK.", "Yes.", "Sure?", "Yes.", "OK.", "Bye.", "OK."]
+    talk.play(*texts, window=window, session=session)
+    assert talk.sessions == [texts]
+
+
+def test_a_client_may_send_only_the_new_turn_and_may_repeat_itself(talk):
+    texts = ["Tell a story.", "Once...", "Go on.", "Then...", "Go on.", "Then..."]
+    talk.play(*texts, window=1, session="s")
+    talk.send([user("Go on.")], "Then...", session="s", retry=True)
+    assert talk.sessions == [texts]
+
+
+@named_or_not
+def test_the_same_words_on_every_turn_are_all_kept(talk, session):
+    talk.play(*["Go on.", "OK."] * 25, session=session)
+    assert talk.sessions == [["Go on.", "OK."] * 25]
+
+
+def test_a_system_prompt_may_change_and_is_not_stored(talk):
+    for n in (1, 3, 5):
+        system = {"role": "system", "content": f"It is {n} o'clock."}
+        talk.send([system, *dialogue(*TALK[:n])], TALK[n])
+    assert talk.sessions == [list(TALK)]
+
+
+def test_an_answer_that_comes_back_serialised_afresh_is_the_same_turn(talk):
+    def calling(content, call_id, arguments):
+        call = {"id": call_id, "function": {"name": "add", "arguments": arguments}}
+        return assistant(content, tool_calls=[call])
+
+    talk.send([user("Add.")], calling("<think>Hm.</think>\nI will  add.\n", "a", '{"x":1,"y":"é"}'))
+    back = calling([{"type": "text", "text": "I will add."}], "b", '{"y": "\\u00e9", "x": 1}')
+    result = {"role": "tool", "tool_call_id": "b", "content": "3"}
+    talk.send([user("Add."), {**back, "name": "bot", "refusal": None}, result], "Three.")
+    assert [len(texts) for texts in talk.sessions] == [4]
+
+
+def test_a_client_may_shorten_old_results(talk):
+    call = assistant(None, tool_calls=[{"id": "a", "function": {"name": "f", "arguments": "{}"}}])
+    result = {"role": "tool", "tool_call_id": "a", "content": "A long page."}
+    talk.send([user("Read."), call, result], "Read it.")
+    talk.send([user("Read."), call, result | {"content": "[cut]"}, assistant("Read it.")], "More.")
+    assert talk.sessions == [["Read.", "f({})", "A long page.", "Read it.", "More."]]
+
+
+@named_or_not
+def test_retries_store_nothing_more(talk, session):
+    for n in (1, 3, 5):
+        for answer in (None, None, TALK[n], TALK[n]):
+            talk.send(dialogue(*TALK[:n]), answer, session=session)
+    assert talk.sessions == [list(TALK)]
+
+
+@named_or_not
+def test_a_regenerated_answer_is_kept_beside_the_first(talk, session):
+    talk.play(*TALK[:4], session=session)
+    talk.send(dialogue(*TALK[:3]), "Do not share it.", session=session)
+    talk.send(dialogue(*TALK[:3], "Do not share it.", "I will not."), "Good.", session=session)
+
+    assert talk.sessions == [[*TALK[:4], "Do not share it.", "I will not.", "Good."]]
+    question, *answers = talk.space.listed()[2:5]
+    assert [answer["metadata"] for answer in answers] == [{"follows": question["id"]}] * 2
+
+
+@named_or_not
+@pytest.mark.parametrize("place", [0, 2, 4])
+def test_an_edit_stores_only_its_branch(talk, session, place):
+    talk.play(*TALK, session=session)
+    branch = ["Edited.", "I see.", "And then?", "That is all."]
+    for n, retry in ((1, False), (1, True), (3, False)):
+        talk.send(dialogue(*TALK[:place], *branch[:n]), branch[n], session=session, retry=retry)
+    talk.send(dialogue(*TALK, "Back again."), "Welcome.", session=session)
+
+    back = ["Back again.", "Welcome."]
+    assert talk.sessions == ([[*TALK, *branch, *back]] if session else [[*TALK, *back], branch])
+
+
+def test_regenerating_an_earlier_answer_starts_a_branch(talk):
+    talk.play(*TALK)
+    talk.send(dialogue(*TALK[:3]), "Hush.")
+    talk.send(dialogue(*TALK[:3], "Hush.", "Why?"), "Because.")
+    assert talk.sessions == [list(TALK), ["Hush.", "Why?", "Because."]]
+
+
+def test_an_edit_that_keeps_the_later_turns_does_not_copy_them(talk):
+    talk.play(*TALK)
+    edited = ["I moved to Faro.", *TALK[1:], "Bye.", "Goodbye.", "Wait.", "Yes?"]
+    for n in (7, 9):
+        talk.send(dialogue(*edited[:n]), edited[n])
+    assert talk.sessions == [list(TALK), [edited[0], *edited[6:]]]
+
+
+def test_conversations_that_open_alike_part_as_soon_as_they_differ(talk):
+    cats, dogs = (["Hi", "OK", f"{pet}?", "OK", f"More {pet}?", "OK"] for pet in ("Cats", "Dogs"))
+    for n in (1, 3, 5):
+        for texts in (cats, dogs):
+            talk.send(dialogue(*texts[:n]), texts[n])
+    assert talk.sessions == [cats, dogs[2:]]
+
+
+def test_the_same_opening_later_is_another_conversation(talk):
+    talk.play("I took my pill.", "Noted.", "Bye.", "Bye!")
+    talk.play("I took my pill.", "Noted.")
+    CLOCK.advance(days=1)
+    talk.play("I took my pill.", "Noted.", "Thanks.", "Welcome.")
+    assert [len(texts) for texts in talk.sessions] == [4, 2, 4]
+
+
+def test_a_history_from_elsewhere_is_stored_whole_though_it_shares_an_ok(talk):
+    talk.play("Cats?", "OK")
+    talk.send(dialogue("Dogs?", "OK", "Yes", "OK", "Yes"), "OK")
+    assert talk.sessions == [["Cats?", "OK"], ["Dogs?", "OK", "Yes", "OK", "Yes", "OK"]]
+
+
+def test_turns_written_through_the_api_are_recognised_in_a_named_session(talk):
+    talk.space.say(*dialogue(*TALK[:4]), wait=False)
+    talk.send(dialogue(*TALK[:5]), TALK[5], session="s")
+    assert talk.sessions == [list(TALK)]
+
+
+def test_an_id_says_nothing_about_a_redacted_secret(live):
+    talks = {"ghp_" + six * 6: Talk(live) for six in ("a1B2c3", "d4E5f6")}
+    for secret, talk in talks.items():
+        talk.play(f"Use {secret}", "Done.", "Thanks.", "Welcome.")
+    first, second = ([m["id"] for m in talk.space.listed()] for talk in talks.values())
+    assert (len(first), first) == (4, second)
+
+
+@pytest.mark.parametrize("change", ["erase", "edit"])
+@pytest.mark.parametrize("place", [0, 2, 5])
+def test_what_was_erased_or_edited_comes_back_through_no_history(talk, change, place):
+    talk.play(*TALK, session="s")
+    if change == "erase":
+        talk.erase(talk.path_of(TALK[place]))
+    else:
+        ok(talk.space.request("PATCH", talk.path_of(TALK[place]), {"text": "Withheld."}))
+    talk.send(dialogue(*TALK, "Next."), "Fine.")
+    kept = [*TALK[:place], *["Withheld."] * (change == "edit"), *TALK[place + 1 :]]
+    assert talk.sessions == [[*kept, "Next.", "Fine."]]
+
+    for session in (None, "s", "other"):
+        for n in (1, 3, 5):
+            talk.send(dialogue(*TALK[:n]), TALK[n], session=session)
+        talk.send(dialogue(*TALK, "Next.")[place:], "Fine.", session=session)
+        talk.send(dialogue("Edited.", *TALK[1:], "Other."), "Fine.", session=session)
+    assert TALK[place] not in talk.texts
+
+
+@named_or_not
+def test_an_erased_session_stays_erased_while_the_conversation_goes_on(talk, session):
+    talk.play(*TALK, session="s")
+    talk.erase("/sessions/s")
+    talk.send(dialogue(*TALK[:3]), "So your PIN is 4471.", session=session)
+    assert talk.sessions == []
+    talk.send(dialogue(*TALK, "Next."), "Fine.", session=session)
+    talk.send(dialogue(*TALK, "Next.", "Fine.", "I will."), "Good.", session=session)
+    assert talk.sessions == [["Next.", "Fine.", "I will.", "Good."]]
+
+
+@pytest.mark.parametrize("path", ["", "/sessions/s"])
+def test_an_answer_is_dropped_if_its_question_was_erased_meanwhile(talk, path):
+    exchange = talk.begin([user("My PIN is 4471.")], session="s")
+    talk.erase(path)
+    talk.chat.finish(exchange.slot, assistant("4471, noted."))
+    assert talk.sessions == []
+
+
+def test_an_export_carries_what_was_stored_and_erased(live, talk):
+    talk.play(*TALK)
+    talk.erase(talk.path_of(TALK[2]))
+    moved, lines = Talk(live), talk.space.request("GET", "/export").content
+    ok(moved.space.request("POST", "/import", content=lines))
+    moved.send(dialogue(*TALK, "Next."), "Fine.")
+    assert moved.sessions == [[*TALK[:2], *TALK[3:], "Next.", "Fine."]]
+
+
+def test_a_hole_in_imported_ids_is_no_conflict(live, talk):
+    talk.play("One", "OK", "Two", "OK")
+    moved, lines = Talk(live), talk.space.request("GET", "/export").text.splitlines()
+    last = next(line for line in reversed(lines) if json.loads(line).get("text") == "OK")
+    ok(moved.space.request("POST", "/import", content=last))
+    moved.send(dialogue("A", "OK", "B", "OK", "C"), "OK", session="new")
+    assert moved.sessions == [["OK"], ["A", "OK", "B", "OK", "C", "OK"]]
+
+
+@named_or_not
+def test_one_request_sent_many_times_at_once_is_stored_once(talk, session):
+    with ThreadPoolExecutor(6) as pool:
+        for n in (1, 3):
+            history = dialogue(*TALK[:n])
+            list(pool.map(lambda _: talk.send(history, TALK[n], session=session), range(6)))  # noqa: B023
+    assert talk.sessions == [list(TALK[:4])]
+
+
+def test_different_requests_at_once_each_keep_their_answer(talk):
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda n: talk.send([user(f"Task {n}")], "OK", session="s"), range(12)))
+    assert sorted(talk.texts) == sorted(["OK"] * 12 + [f"Task {n}" for n in range(12)])
+
+
+def test_matching_reads_no_more_in_a_larger_space(live, talk):
+    def statements(name):
+        talk.play(f"I am {name}.", "OK")
+        seen = []
+
+        def note(*call):
+            if current_thread() is main_thread():  # other tests' services are still polling
+                seen.append(call[2])
+
+        sa.event.listen(sa.Engine, "before_cursor_execute", note)
+        try:
+            talk.send(dialogue(f"I am {name}.", "OK", "Bye."), None)
+        finally:
+            sa.event.remove(sa.Engine, "before_cursor_execute", note)
+        return len(seen)
+
+    for n in range(8):
+        talk.send(dialogue(*[t for m in range(25) for t in (f"{n}.{m}", "OK")]), None)
+    small = statements("Ann")
+    for n in range(8, 32):
+        talk.send(dialogue(*[t for m in range(25) for t in (f"{n}.{m}", "OK")]), None)
+    # Four times the copies of "OK" take four more guesses at their number.
+    assert statements("Bea") <= small + 8
+
+
+STEPS = st.lists(
+    st.tuples(st.integers(0, 2), st.sampled_from(["say", "say", "fail", "retry", "redo", "edit"])),
+    max_size=14,
+)
+
+
+@settings(max_examples=8, phases=[Phase.explicit, Phase.generate])  # shrinking takes minutes
+@given(steps=STEPS, named=st.booleans(), window=st.sampled_from([3, 5, 99]), bland=st.booleans())
+@example(
+    steps=[(0, "say"), (0, "say"), (0, "edit"), (0, "retry")], named=False, window=3, bland=True
+)
+@example(steps=[(0, "say"), (0, "edit"), (0, "retry")], named=True, window=99, bland=False)
+def test_interleaved_clients_have_every_request_stored_once(live, steps, named, window, bland):
+    talk, chats, asked, answered = Talk(live), {0: [], 1: [], 2: []}, [], set()
+    for number, (client, step) in enumerate(steps):
+        texts = chats[client]
+        answer = "OK" if bland else f"{client} answer {number}"
+        if again := step in ("retry", "redo") and bool(texts):
+            answer = texts[-1] if step == "retry" else answer
+            del texts[-1]
+        else:
+            del texts[len(texts) - 2 * (step == "edit") :]
+            texts.append(f"{client} request {number}")
+            asked.append(texts[-1])
+        # In a named session, a lone turn that is not marked as a retry may be one said anew.
+        options = {"session": f"s{client}", "retry": again and len(texts) == 1} if named else {}
+        for outcome in [None] * (step == "fail") + [answer]:
+            talk.send(dialogue(*texts)[-window:], outcome, **options)
+        answered.add((texts[-1], answer))
+        texts.append(answer)
+
+    assert sorted(talk.texts) == sorted(asked + [answer for _, answer in answered])
+    assert all(len({text[0] for text in texts} - {"O"}) <= 1 for texts in talk.sessions)
