@@ -10,7 +10,9 @@ from memory_service.domain.filter import Filter
 from memory_service.domain.memory import KINDS, Kind, Role
 from memory_service.web.bodies import parse_json
 
-_Metadata = Annotated[dict[str, str | bool | int | float], Field(min_length=1, max_length=32)]
+_Metadata = Annotated[
+    dict[str, str | bool | int | float], Field(min_length=1, max_length=32, fail_fast=True)
+]
 
 
 class _Common(Strict):

@@ -1,5 +1,8 @@
 """Export and import."""
 
+import re
+from collections.abc import Iterator
+
 from fastapi import Request
 from fastapi.responses import StreamingResponse
 from pydantic import ValidationError
@@ -7,12 +10,13 @@ from starlette.concurrency import run_in_threadpool
 
 from memory_service.api.fields import View, routes
 from memory_service.service.records import RECORD, Record
-from memory_service.web.bodies import parse_json
+from memory_service.web.bodies import check_values, parse_json
 from memory_service.web.dependencies import Reading, Use, Writing
 from memory_service.web.problems import invalid
 
 router = routes("Export and import")
 
+_LINE = re.compile(rb"\S[^\r\n]*")  # found lazily: a body can hold millions
 _JSON_LINES = "application/x-ndjson"
 _EXAMPLE = (
     '{"type":"memory","id":"n2","kind":"episodic","text":"Alex visited Braga.",'
@@ -40,12 +44,19 @@ async def import_records(request: Request, access: Writing, use: Use) -> Importe
     body, max_depth = await request.body(), request.app.state.settings.max_json_depth
 
     def load() -> ImportedView:
-        lines = [(n, line) for n, line in enumerate(body.splitlines(), start=1) if line.strip()]
-        use.writer.check_count(len(lines), "body")
-        records = [_record(line, f"line {number}", max_depth) for number, line in lines]
+        check_values(body.decode(errors="replace"), "body")
+        use.writer.check_count(sum(1 for _ in _LINE.finditer(body)), "body")
+        records = [_record(line, f"line {number}", max_depth) for number, line in _lines(body)]
         return ImportedView.model_validate(use.transfer.load(access, records))
 
     return await run_in_threadpool(load)
+
+
+def _lines(body: bytes) -> Iterator[tuple[int, bytes]]:
+    number, counted = 1, 0
+    for line in _LINE.finditer(body):
+        number, counted = number + body.count(b"\n", counted, line.start()), line.start()
+        yield number, line[0]
 
 
 def _record(line: bytes, place: str, max_depth: int) -> Record:

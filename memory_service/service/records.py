@@ -33,7 +33,7 @@ class _Stored(_Record):
     text: str
     created_at: _Time
     expires_at: _Time | None = None
-    sources: tuple[_Id, ...] = ()
+    sources: tuple[_Id, ...] = Field((), fail_fast=True)
 
 
 class MemoryRecord(_Stored):
@@ -45,7 +45,7 @@ class MemoryRecord(_Stored):
     name: str | None = None
     key: str | None = None
     superseded: bool = False
-    parts: tuple[Part, ...] = ()
+    parts: tuple[Part, ...] = Field((), fail_fast=True)
     metadata: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")

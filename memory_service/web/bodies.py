@@ -26,7 +26,7 @@ _STRING_OR_MARK = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([,\[{])')  # a mark goes b
 def parse_json(raw: bytes, max_depth: int, field: str = "body") -> Any:
     try:
         text = raw.decode("utf-8-sig")
-        _check_count(text, field)
+        check_values(text, field)
         value = json.loads(text, parse_float=_finite, parse_constant=_finite)
         _check_depth(value, max_depth)
     except RecursionError:
@@ -38,6 +38,19 @@ def parse_json(raw: bytes, max_depth: int, field: str = "body") -> Any:
     except ValueError as error:
         raise InvalidError(f"{field} is not valid JSON: {error}.", field=field) from None
     return storable(value) if _UNSTORABLE_ESCAPE.search(text) else value
+
+
+def check_values(text: str, field: str) -> None:
+    if sum(map(text.count, ",[{")) <= _MOST_VALUES:
+        return
+    marks = (found for found in _STRING_OR_MARK.finditer(text) if found[1])
+    if next(islice(marks, _MOST_VALUES, None), None):
+        raise TooLargeError(
+            f"{field} holds more than {_MOST_VALUES:,} JSON values. Split it, or send bulky data "
+            "as a string.",
+            field=field,
+            limit=_MOST_VALUES,
+        )
 
 
 class JsonRoute(APIRoute):
@@ -77,19 +90,6 @@ def _finite(literal: str) -> float:
     if not math.isfinite(number := float(literal)):
         raise ValueError("a number must be finite")
     return number
-
-
-def _check_count(text: str, field: str) -> None:
-    if sum(map(text.count, ",[{")) <= _MOST_VALUES:
-        return
-    marks = (found for found in _STRING_OR_MARK.finditer(text) if found[1])
-    if next(islice(marks, _MOST_VALUES, None), None):
-        raise TooLargeError(
-            f"{field} holds more than {_MOST_VALUES:,} JSON values. Split it, or send bulky data "
-            "as a string.",
-            field=field,
-            limit=_MOST_VALUES,
-        )
 
 
 def _check_depth(value: Any, max_depth: int) -> None:

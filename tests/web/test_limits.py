@@ -1,5 +1,6 @@
 import asyncio
 import json
+import tracemalloc
 from types import SimpleNamespace
 
 import pytest
@@ -104,6 +105,32 @@ def test_a_flood_of_tiny_values_is_refused_before_it_is_parsed(live):
     headers = {"Content-Type": "application/json"}
     response = live.space().request("POST", "/sessions/s/messages", content=flood, headers=headers)
     assert (response.status_code, response.json()["limit"]) == (413, 250_000)
+
+
+FLOODS = {
+    "lines": ("/import", "1\n" * 300_000, 413),
+    "values over many lines": ("/import", ('{"a": [' + "{}," * 999 + "{}]}\n") * 400, 413),
+    "unknown fields": ("/notes", json.dumps(dict.fromkeys(range(100_000), 0)), 422),
+    "bad filters": (
+        "/recall",
+        json.dumps({"filter": {"metadata": {n: [] for n in range(100_000)}}}),
+        422,
+    ),
+}
+
+
+@pytest.mark.parametrize("flood", FLOODS)
+def test_a_refusal_takes_memory_in_proportion_to_the_request(live, flood):
+    path, body, status = FLOODS[flood]
+    headers = {"Content-Type": "application/json"}
+    live.space().request("POST", path, {})  # a route's first request builds its validators
+    tracemalloc.start()
+    try:
+        response = live.space().request("POST", path, content=body, headers=headers)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert (response.status_code, peak // len(body) < 25) == (status, True), peak
 
 
 @given(st.lists(st.text(',[{"\\a'), min_size=1, max_size=10))
