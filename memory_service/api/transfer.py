@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from fastapi import Request
 from fastapi.responses import StreamingResponse
@@ -45,8 +46,9 @@ async def import_records(request: Request, access: Writing, use: Use) -> Importe
 
     def load() -> ImportedView:
         check_values(body.decode(errors="replace"), "body")
-        use.writer.check_count(sum(1 for _ in _LINE.finditer(body)), "body")
-        records = [_record(line, f"line {number}", max_depth) for number, line in _lines(body)]
+        lines = list(islice(_lines(body), use.writer.max_messages + 1))
+        use.writer.check_count(len(lines), "body")
+        records = [_record(line, f"line {number}", max_depth) for number, line in lines]
         return ImportedView.model_validate(use.transfer.load(access, records))
 
     return await run_in_threadpool(load)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Annotated, Any
 
-from fastapi import Depends, Header, Response
+from fastapi import Depends, Header, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
@@ -118,7 +118,18 @@ def _statuses(model: type[View]) -> dict[str, Any]:
     }
 
 
-@router.post("/sessions/{session}/messages", **_statuses(MessagesStored))
+async def _count_first(request: Request, _: Writing, use: Use) -> None:
+    """Before the messages are validated, which for a flood of them would take seconds."""
+    match await request.json():
+        case {"messages": list(messages)}:
+            use.writer.check_count(len(messages), "messages")
+
+
+@router.post(
+    "/sessions/{session}/messages",
+    dependencies=[Depends(_count_first)],
+    **_statuses(MessagesStored),
+)
 async def add_messages(
     session: SessionId, body: MessagesBody, storing: Annotated[_Storing, Depends()]
 ) -> MessagesStored:

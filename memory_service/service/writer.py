@@ -86,10 +86,9 @@ class Writer:
     def check_count(self, count: int, field: str) -> None:
         if count > self.max_messages:
             raise TooLargeError(
-                f"{field} has {count:,} items and the limit is {self.max_messages:,}. "
+                f"{field} has more items than the limit of {self.max_messages:,}. "
                 "Send them in several requests.",
                 field=field,
-                size=count,
                 limit=self.max_messages,
             )
 

@@ -20,7 +20,7 @@ REFUSALS = [
     (MESSAGES, {"messages": [TURN, {"role": "robot"}]}, 422, "messages.1.role"),
     (MESSAGES, {"messages": [TURN, TURN | {"content": 7}]}, 422, "messages.1.content"),
     (MESSAGES, {"messages": [TURN, TURN | {"id": "a/b"}]}, 422, "messages.1.id"),
-    (MESSAGES, {"messages": [TURN] * 1001}, 413, "messages"),
+    (MESSAGES, {"messages": [{}] * 1001}, 413, "messages"),
     (MESSAGES, {"messages": [TURN | {"content": "é" * (2**20 + 1)}]}, 413, "messages.0.content"),
     ("/notes", {"text": ""}, 422, "text"),
     ("/notes", {"text": "x", "id": ".."}, 422, "id"),
