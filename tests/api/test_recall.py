@@ -1,4 +1,6 @@
+import gc
 import json
+import sys
 import threading
 
 import psutil
@@ -127,18 +129,20 @@ def test_a_long_query_is_cut_rather_than_refused(live):
     assert space.recalled("heron " + "and more words " * 50_000) == [note]
 
 
-def test_many_recalls_leak_no_threads_or_descriptors_and_call_nobody(start):
+def test_many_recalls_leak_no_threads_descriptors_or_memory_and_call_nobody(start):
     process = psutil.Process()
     earlier, space = set(process.net_connections()), start().space()
     space.note("The heron nests by the weir.")
 
     def held_after(recalls):
         for number in range(recalls):
-            space.recall(f"heron {number}")
-        return threading.active_count(), process.num_fds()
+            space.recall(f"heron {number % 50}")
+        gc.collect()
+        return threading.active_count(), process.num_fds(), sys.getallocatedblocks()
 
-    (threads, descriptors), after = held_after(50), held_after(1000)
+    (threads, descriptors, objects), after = held_after(50), held_after(1000)
     assert after[0] <= threads + 2
     assert after[1] <= descriptors + 8
+    assert after[2] <= objects + 2000
     opened = set(process.net_connections()) - earlier
     assert {connection.raddr.ip for connection in opened if connection.raddr} == {"127.0.0.1"}
