@@ -2,6 +2,7 @@ import os
 from contextlib import ExitStack
 
 import pytest
+import structlog
 from hypothesis import HealthCheck, settings
 
 from evals.postgres import find_programs, throwaway_postgres
@@ -12,6 +13,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.live")
+# The default draws each traceback with all its variables, which takes seconds.
+_plain = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
+structlog.configure(processors=[structlog.contextvars.merge_contextvars, _plain])
 
 # A developer's own settings must not reach the services that the tests start.
 for _name in list(os.environ):

@@ -20,6 +20,7 @@ Flags = NDArray[np.bool_]
 REACH = 8  # turns on each side that count as context
 OFFSETS = np.arange(-REACH, REACH + 1)
 _MICROS_A_DAY = 86_400_000_000
+_CLOSENESS_A_COVERAGE = 0.5  # what a full match of keywords is taken for, where there is no vector
 
 
 class Evidence:
@@ -62,19 +63,19 @@ class Evidence:
 
     @cached_property
     def closeness(self) -> Values:
-        """Likeness in meaning on the probe's absolute scale, or 0 outside the dense list."""
-        hits = self.lists.dense
-        if self.probe is None:
-            return np.zeros(self.count)
-        return self.column(hits, self.probe.closeness(hits.scores))
+        """Likeness in meaning on the probe's absolute scale, or 0 outside the dense lists."""
+        known = np.zeros(self.count)
+        if self.probe:
+            for hits in (self.lists.dense, self.lists.dated):
+                known = np.maximum(known, self.column(hits, self.probe.closeness(hits.scores)))
+        return np.where(self._unembedded, self.coverage * _CLOSENESS_A_COVERAGE, known)
 
     @cached_property
     def meaning(self) -> Values:
-        """Likeness in meaning, about 1 for the best. With no vector, coverage stands in for it."""
+        """Likeness in meaning beside the other candidates: about 1 for the best."""
         hits = self.lists.dense
         known = scaled(self.column(hits, hits.scores - hits.scores.min(initial=1)))
-        unknown = (self.pool.waiting > 0) & (known == 0) if self.probe else True
-        return np.where(unknown, self.coverage, known)
+        return np.where(self._unembedded, self.coverage, known)
 
     @cached_property
     def term_scores(self) -> Values:
@@ -111,6 +112,19 @@ class Evidence:
             (names == name) | (unsigned & (self._every_term[rows[_name_terms(name)[0]]] > 0))
             for name in self._speakers
         ]
+
+    @cached_property
+    def identified(self) -> Values:
+        """The share of the query's identifiers that each has."""
+        rows = self._every_term[np.array(self.intent.identifying, bool)]
+        shares: Values = (rows > 0).sum(axis=0) / max(1, len(rows))
+        return shares
+
+    @cached_property
+    def _unembedded(self) -> Flags:
+        """Where there is no vector to compare, coverage stands in for meaning."""
+        listed = np.isin(self.pool.pk, self.lists.dense.memories)
+        return np.logical_or(self.probe is None, (self.pool.waiting > 0) & ~listed)
 
     @cached_property
     def _speakers(self) -> list[str]:

@@ -13,7 +13,7 @@ from memory_service.retrieval.excerpts import Excerpt, read_excerpts
 from memory_service.store.database import Database
 
 POOL = 24  # results that the reranker sees
-_AS_GOOD = 1.5  # a repeat that ranks within this of the best one is as good
+_AS_GOOD = 2.5  # a repeat that ranks within this of the best one is as good
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,6 @@ from memory_service.retrieval.weights import Calibration
 
 CLUES = tuple(Calibration.model_fields)
 _LEADERS = 3
-_CLOSENESS_A_COVERAGE = 0.5  # what a full match of keywords is taken for, where there is no vector
 
 
 def clues(evidence: Evidence, results: Sequence[Result]) -> Values:
@@ -21,14 +20,11 @@ def clues(evidence: Evidence, results: Sequence[Result]) -> Values:
     same in every row, scores fall in the order of the ranks.
     """
     leaders = [result.place for result in results[:_LEADERS]]
-    closeness, coverage = evidence.closeness[leaders], evidence.coverage[leaders]
-    no_vector = evidence.pool.waiting[leaders] > 0 if evidence.probe else True
-    guess = np.where(no_vector & (closeness == 0), coverage * _CLOSENESS_A_COVERAGE, closeness)
     columns = {
         "bias": 1.0,
         "lead": np.array([result.rank - results[0].rank for result in results]),
-        "closeness": guess.max(),
-        "coverage": coverage.max(),
+        "closeness": evidence.closeness[leaders].max(),
+        "coverage": evidence.coverage[leaders].max(),
         "reranker": max(result.verdict for result in results[:_LEADERS]),
     }
     return np.column_stack(np.broadcast_arrays(*(columns[name] for name in CLUES)))

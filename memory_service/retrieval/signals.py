@@ -1,4 +1,7 @@
-"""The ranker's signals. A memory's rank is their weighted sum."""
+"""The ranker's signals. A memory's rank is their weighted sum.
+
+Each is scaled to about 1 for a strong case, so that the fit's penalty treats them alike.
+"""
 
 from collections.abc import Callable, Iterable
 from datetime import date
@@ -27,9 +30,9 @@ def _meaning_rank(e: Evidence) -> Values:
     return np.where(e.meaning > 0, np.log(100 / np.minimum(ahead + 1, 100)) / 4, 0)
 
 
-def _window(e: Evidence) -> Values:
+def _keywords(e: Evidence) -> Values:
     """Each term counts where it is nearest, so a match can be spread over several turns."""
-    return np.maximum((e.around(e.term_scores) * _FADE).max(axis=2).sum(axis=0), e.bm25)
+    return np.maximum((e.around(e.term_scores) * _FADE).max(axis=2).sum(axis=0), e.bm25) / 5
 
 
 def _answer(e: Evidence) -> Values:
@@ -41,12 +44,6 @@ def _answer(e: Evidence) -> Values:
 
 def _topic(e: Evidence) -> Values:
     return scaled(e.around(e.match) @ np.where(OFFSETS == 0, 0, 0.8 ** abs(OFFSETS)))
-
-
-def _session(e: Evidence) -> Values:
-    starts = np.concatenate([[True], np.diff(e.pool.thread) != 0])
-    best: Values = np.maximum.reduceat(e.match, np.flatnonzero(starts))
-    return best[np.cumsum(starts) - 1]
 
 
 def _first_mention(e: Evidence) -> Values:
@@ -76,6 +73,12 @@ def _date(e: Evidence) -> Values:
     return value
 
 
+def _dated(e: Evidence) -> Values:
+    """Close in meaning, among what was said in the period."""
+    hits = e.lists.dated
+    return scaled(e.column(hits, hits.scores - hits.scores.min(initial=np.inf)))
+
+
 def _refers_to_date(e: Evidence) -> Flags:
     """ "Last month", said in April, is about March."""
     value = np.zeros(e.count, bool)
@@ -85,50 +88,51 @@ def _refers_to_date(e: Evidence) -> Flags:
     return value
 
 
-def _latest(e: Evidence) -> Flags:
-    strong = e.match >= 0.6 * e.match.max()
-    latest: Flags = strong & (e.days == e.days[strong].max())
-    return latest
+def _latest(e: Evidence) -> Values:
+    """The newest word on a present matter. The more often it was stated, the more the old
+    statements would crowd this one out.
+    """
+    value = np.zeros(e.count)
+    closeness = e.closeness * ~_assistant(e)
+    on_topic = np.flatnonzero((closeness >= closeness.max() / 2) & (e.coverage > 0))
+    if len(on_topic) and not (e.intent.asks_past or e.intent.asks_when or e.intent.periods):
+        newest = on_topic[np.lexsort((closeness[on_topic], e.days[on_topic]))[-1]]
+        stated = on_topic[e.coverage[on_topic] >= 0.99 * e.coverage[on_topic].max()]
+        value[newest] = np.log(len(np.unique(e.days[stated])))
+    return value
 
 
 def _assistant(e: Evidence) -> Flags:
     return np.equal(e.pool.role, "assistant")
 
 
-def _dated(e):
-    h = e.lists.dated
-    return scaled(e.column(h, h.scores - h.scores.min(initial=1e9)))
-
-
 SIGNALS: dict[str, Signal] = {
-    "meaning": lambda e: e.meaning,
+    "meaning": lambda e: e.closeness * 3,
     "meaning_rank": _meaning_rank,
-    "keywords": lambda e: scaled(e.bm25),
-    "coverage": lambda e: e.coverage,
-    "window": lambda e: scaled(_window(e)),
+    "keywords": _keywords,
+    "identifier": lambda e: e.identified,
+    "first_mention": _first_mention,
     "answer": _answer,
     "topic": _topic,
-    "session": _session,
-    "first_mention": _first_mention,
+    "opening": lambda e: 2 / (1 + np.maximum(e.pool.seq, 1)),
     "speaker": _speaker,
+    "about_listener": lambda e: e.has(Trait.ABOUT_LISTENER),
+    "assistant": lambda e: _assistant(e) & (not e.intent.asks_assistant),
+    "assistant_self": lambda e: (
+        _assistant(e) & (e.intent.asks_self and not e.intent.asks_assistant)
+    ),
+    "assistant_asked": lambda e: _assistant(e) & e.intent.asks_assistant,
     "date": _date,
     "dated": _dated,
     "refers_to_date": _refers_to_date,
     "tells_time": lambda e: e.has(Trait.TELLS_TIME) & bool(e.intent.asks_when or e.intent.periods),
     "latest": _latest,
     "change": lambda e: e.has(Trait.CHANGE) & e.intent.asks_present,
-    "first_person": lambda e: e.has(Trait.FIRST_PERSON),
     "event": lambda e: e.has(Trait.EVENT),
+    "taste": lambda e: e.has(Trait.TASTE) & e.intent.asks_taste,
     "only_asks": lambda e: e.has(Trait.ONLY_ASKS),
-    "length": lambda e: np.log(np.clip(e.pool.size, 10, 400) / 100) / 2,
-    "opening": lambda e: 2 / (1 + np.maximum(e.pool.seq, 1)),
     "note": lambda e: (e.pool.seq == 0) * e.match,
     "tool": lambda e: np.equal(e.pool.role, "tool") * e.match,
-    "assistant": lambda e: _assistant(e) & (not e.intent.asks_assistant),
-    "assistant_self": lambda e: (
-        _assistant(e) & (e.intent.asks_self and not e.intent.asks_assistant)
-    ),
-    "assistant_asked": lambda e: _assistant(e) & e.intent.asks_assistant,
 }
 
 

@@ -34,7 +34,6 @@ class Candidates:
     seq: Integers
     micros: Integers
     traits: Integers
-    size: Integers
     digest: Integers
     waiting: Integers
     role: NDArray[np.object_]
@@ -56,7 +55,7 @@ _ROWS = sa.select(
     sa.case((_m.seq.is_(None), -_m.pk), else_=_m.session),
     sa.func.coalesce(_m.seq, 0),
     sa.type_coerce(_m.created_at, sa.BigInteger),
-    *(_m.traits, _m.size, _m.digest),
+    *(_m.traits, _m.digest),
     sa.exists().where(jobs.c.topic == "index", jobs.c.subject == _m.pk),
     *(_m.role, _m.name),
 ).where(
@@ -72,7 +71,9 @@ _LATEST = (
     .limit(200)
     .subquery()
 )
-_SPEAKERS = sa.select(_LATEST.c.name).where(_LATEST.c.name != "", _LATEST.c.role != "tool").distinct()
+_SPEAKERS = (
+    sa.select(_LATEST.c.name).where(_LATEST.c.name != "", _LATEST.c.role != "tool").distinct()
+)
 
 
 def read(
@@ -91,12 +92,12 @@ def read(
         for some in in_batches(hits)
         for row in tx.rows(query, {"hits": some, "seeds": seeds})
     }
-    *numbers, role, name = list(zip(*found.values(), strict=True)) or [()] * 10
+    *numbers, role, name = list(zip(*found.values(), strict=True)) or [()] * 9
     columns = np.array(numbers, np.int64)
     order = np.lexsort((columns[2], columns[1]))
-    pk, thread, seq, micros, traits, size, digest, waiting = columns[:, order]
+    pk, thread, seq, micros, traits, digest, waiting = columns[:, order]
     roles, names = np.array([role, name], object)[:, order]
-    return Candidates(pk, thread, seq, micros, traits, size, digest, waiting, roles, names)
+    return Candidates(pk, thread, seq, micros, traits, digest, waiting, roles, names)
 
 
 def speakers(tx: Transaction, spaces: Sequence[Space]) -> set[str]:

@@ -24,7 +24,9 @@ _TOKEN = regex.compile(
 )
 _SEPARATOR = regex.compile(r"[-_./\\:@+#]+")
 _PATH_SEPARATOR = regex.compile(r"[/\\:@]+")
-_HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=^\d{1,9})(?=\p{L}{1,9}$)")
+_HUMP = regex.compile(
+    r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=^\d{1,9})(?=\p{L}{1,9}$)"
+)
 _CLITIC = regex.compile(r"'(?:s|m|d|ll|re|ve)$|^(?:[cdjlmnst]|qu|dell|all)'")
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}]\p{Mn}{0,4})\p{Mn}")
 _CYRILLIC = regex.compile(r"\p{Cyrillic}")

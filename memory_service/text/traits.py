@@ -12,7 +12,8 @@ _OPENING_CHARS = 2000
 class Trait(IntFlag):
     ASKS = auto()
     ONLY_ASKS = auto()
-    FIRST_PERSON = auto()
+    ABOUT_LISTENER = auto()
+    TASTE = auto()
     EVENT = auto()
     TELLS_TIME = auto()
     CHANGE = auto()
@@ -25,7 +26,9 @@ class Trait(IntFlag):
 _WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 _SEASON = r"spring|summer|autumn|fall|winter"
 _WORDS = {
-    Trait.FIRST_PERSON: r"i|my|we|our",
+    Trait.TASTE: (
+        r"favou?rites?|i(?:'m|'ve| am)? (?:\w+ )?(?:love|like|enjoy|prefer|hate|into|fan)"
+    ),
     Trait.EVENT: (
         r"(?:i|we)(?:'ve| have| had)? (?:\w+ly |just |also |even )?(?:\w+ed|went|got|had|took|made"
         r"|bought|saw|met|did|was|were|been|found|began|won|ran|read|wrote|came|gave|lost|sold)"
@@ -45,6 +48,8 @@ _WORDS = {
     Trait.AHEAD: rf"tomorrow|next (?:week|weekend|month|{_WEEKDAY})|this weekend",
 }
 _PATTERNS = {trait: re.compile(rf"\b(?:{words})\b") for trait, words in _WORDS.items()}
+_SPEAKER = re.compile(r"\b(?:i|me|my|we|our)\b")
+_LISTENER = re.compile(r"\b(?:you|your)\b")
 _SENTENCE = re.compile(r"([^.!?。！？؟\n]+)([.!?。！？؟\n]*)")
 _QUESTION_MARK = re.compile("[?？؟]")
 _SHORTEST_STATEMENT = 15  # in bytes, which count a script's denser characters for more
@@ -53,6 +58,8 @@ _SHORTEST_STATEMENT = 15  # in bytes, which count a script's denser characters f
 def traits(text: str) -> int:
     opening = text[:_OPENING_CHARS].lower().replace("’", "'")
     flags = sum(trait for trait, pattern in _PATTERNS.items() if pattern.search(opening))
+    if len(_LISTENER.findall(opening)) > len(_SPEAKER.findall(opening)):
+        flags |= Trait.ABOUT_LISTENER.value
     if not _QUESTION_MARK.search(opening):
         return flags
     states = any(

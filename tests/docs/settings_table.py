@@ -9,8 +9,8 @@ PAGE = Path(__file__).parents[2] / "docs" / "settings.md"
 _INTRODUCTION = """\
 # Settings
 
-Set these in the environment, or in a `.env` file in the working directory. An empty value counts as unset.
-This page is generated from `memory_service/settings.py`.
+Set these in the environment, or in a `.env` file in the working directory. An empty value counts
+as unset. This page is generated from `memory_service/settings.py`.
 
 | Setting | Default | Meaning |
 | --- | --- | --- |
@@ -22,7 +22,9 @@ def render():
     for name, field in Settings.model_fields.items():
         default = "~/.cache/memory-service" if name == "cache_dir" else field.default
         shown = "" if default is None else f"`{default}`"
-        rows.append(f"| `MEMORY_{name.upper()}` | {shown} | {' '.join(field.description.split())} |\n")
+        rows.append(
+            f"| `MEMORY_{name.upper()}` | {shown} | {' '.join(field.description.split())} |\n"
+        )
     return _INTRODUCTION + "".join(rows)
 
 

@@ -10,7 +10,7 @@ from tests.docs import settings_table
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-RUNNABLE = ["README.md", "docs/api.md", "docs/erasure.md", "docs/client.md"]
+RUNNABLE = ["README.md", "docs/api.md", "docs/erasure.md", "docs/client.md", "docs/tools.md"]
 
 
 def test_the_settings_table_is_current():
@@ -51,7 +51,10 @@ def test_the_examples_run(start, tmp_path, page):
         "MEMORY_DATA_DIR": str(live.settings.data_dir),
     }
     printed = ""
-    for command in (["bash", "-ec", shell + scripts["sh"]], [sys.executable, "-c", scripts["python"]]):
+    for command in (
+        ["bash", "-ec", shell + scripts["sh"]],
+        [sys.executable, "-c", scripts["python"]],
+    ):
         done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         printed += done.stdout

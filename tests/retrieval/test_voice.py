@@ -1,0 +1,32 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memory_service.retrieval.voice import in_first_person
+
+SPEAKERS = ["Ines Sousa", "tom", "Will", "user"]
+
+
+@pytest.mark.parametrize(
+    ("query", "spoken"),
+    [
+        ("Where does Ines keep her tools?", "Where do I keep my tools?"),
+        ("what is ines sousa's job?", "what is my job?"),
+        ("What did Tom say of Ines's dog?", "What did I say of your dog?"),
+        ("Where did Tom and Will meet?", "Where did we meet?"),
+    ],
+)
+def test_a_speaker_is_asked_about_in_their_own_words(query, spoken):
+    assert in_first_person(query, SPEAKERS) == spoken
+
+
+@pytest.mark.parametrize(
+    "query", ["Who will fix the user table?", "Is Tomas in his office?", "Open Tom.txt", "Ines?"]
+)
+def test_other_queries_are_left_alone(query):
+    assert in_first_person(query, SPEAKERS) == query
+
+
+@given(st.text(), st.lists(st.text(max_size=5)))
+def test_no_name_breaks_it(query, speakers):
+    assert isinstance(in_first_person(query + " ".join(speakers), speakers), str)
