@@ -8,6 +8,8 @@ import typer
 
 from evals.errors import EvalError
 from evals.faults.command import faults
+from evals.fit.command import fit
+from evals.load.command import load
 from evals.recall import recall
 from evals.speed.command import speed
 from evals.stuffing.command import stuffing
@@ -26,7 +28,9 @@ def _evals() -> None:
 app.command()(recall)
 app.command()(speed)
 app.command()(stuffing)
+app.command()(fit)
 app.command()(faults)
+app.command()(load)
 
 
 def main() -> None:

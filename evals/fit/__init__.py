@@ -1,0 +1,1 @@
+"""`python -m evals fit`: the weights of the ranker, from cases."""

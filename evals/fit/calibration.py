@@ -1,0 +1,68 @@
+"""Fitting what follows the ranking: the reranker's weight, and the scale of scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evals.fit.corpus import Example
+from evals.fit.ranking import TOP, importance
+from evals.fit.regression import Choice, fit_logistic, fit_softmax
+from memory_service.retrieval.evidence import Flags
+from memory_service.retrieval.results import Result
+from memory_service.retrieval.scores import CLUES, clues, scores
+from memory_service.retrieval.weights import Calibration
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    example: Example
+    results: Sequence[Result]
+
+    @property
+    def relevant(self) -> Flags:
+        return self.example.relevant[[result.place for result in self.results]]
+
+
+def reranker_weight(judged: Sequence[Answer]) -> float:
+    """What a unit of its verdict is worth, in units of the fast rank."""
+    judged = [answer for answer in judged if answer.example.wanted]
+    choices = [
+        Choice(np.array([(r.rank, r.verdict) for r in answer.results]), answer.relevant, weight)
+        for answer, weight in zip(judged, importance([a.example for a in judged]), strict=True)
+    ]
+    rank, verdict = fit_softmax(choices)
+    return round(max(0.0, float(verdict / rank)), 2)
+
+
+def calibrate(answers: Sequence[Answer]) -> Calibration:
+    """Evidence counts for half, so that 0.5 is the even threshold. The other half is split
+    between the other results of a question, and the results of one that has no answer.
+    """
+    features, kinds, shares = [], [], []
+    for answer, weight in zip(answers, importance([a.example for a in answers]), strict=True):
+        relevant = answer.relevant[:TOP]
+        features.append(clues(answer.example.evidence, answer.results[:TOP]))
+        kinds.append(np.where(relevant, 0, 1 if answer.example.wanted else 2))
+        shares.append(np.full(len(relevant), weight))
+    kind, share = np.concatenate(kinds), np.concatenate(shares)
+    share *= np.where(kind == 0, 2, 1) / np.bincount(kind, share)[kind]
+    fitted = fit_logistic(np.concatenate(features), kind == 0, share)
+    values = dict(zip(CLUES, fitted.round(2).tolist(), strict=True))
+    return Calibration(**values | {"lead": max(0.0, values["lead"])})
+
+
+def threshold_effect(
+    answers: Sequence[Answer], calibration: Calibration, min_score: float
+) -> tuple[float, float]:
+    """The share of the evidence in the top ten that stays, and the share of questions with no
+    answer that get nothing.
+    """
+    kept, silenced = [], []
+    for answer in answers:
+        own = np.array(scores(answer.example.evidence, answer.results[:TOP], calibration))
+        if answer.example.wanted:
+            kept += list(own[answer.relevant[:TOP]] >= min_score)
+        else:
+            silenced.append(own.max() < min_score)
+    return sum(kept) / max(1, len(kept)), sum(silenced) / max(1, len(silenced))

@@ -1,0 +1,49 @@
+"""`python -m evals fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evals.cases import History, load
+from evals.errors import EvalError
+from evals.reports import terminal
+from memory_service.cli.terminal import printable
+from memory_service.settings import load_settings
+
+OWN_CASES = Path(__file__).with_name("cases.json")
+
+
+def fit(
+    cases: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Case files, used beside a small built-in one for the rarer signals."),
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The file for the weights.")] = Path("weights.json"),
+    max_chars: Annotated[
+        int, typer.Option(min=1, help="Drop sessions with no evidence from a longer history.")
+    ] = 200_000,
+) -> None:
+    """Fit the ranker's weights, and print what each signal earns."""
+    from evals.fit import run  # loads the index and the models, which other commands do without
+    from evals.fit.corpus import trimmed
+
+    if out.is_dir() or not out.parent.is_dir():
+        raise EvalError(f"--out must name a file in a folder that exists, and {out} does not.")
+    paths = [*(cases or []), OWN_CASES]
+    sources = [[trimmed(history, max_chars) for history in _answerable(path)] for path in paths]
+    names = [*(path.name.partition(".")[0] for path in paths[:-1]), "own cases"]
+    fitted = run.fit(names, sources, load_settings())
+    typer.echo("\n".join(map(printable, fitted.report.splitlines())))
+    try:
+        out.write_text(fitted.weights.model_dump_json(indent=2) + "\n", "utf-8")
+    except OSError as error:
+        raise EvalError(f"Cannot write {out}: {error.strerror}.") from None
+    terminal.tell(f"Wrote {out}. Point MEMORY_RANKER_WEIGHTS at it.")
+
+
+def _answerable(path: Path) -> list[History]:
+    histories = load(path)
+    if not any(question.evidence for history in histories for question in history.questions):
+        raise EvalError(f"No question in {path} has evidence, so there is nothing to fit.")
+    return histories

@@ -1,0 +1,118 @@
+"""Histories in a throwaway database and index, searched by the service's own code."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from evals.cases import History, Question, Turn
+from memory_service.domain.memory import Draft
+from memory_service.domain.recall import Query
+from memory_service.domain.space import Space
+from memory_service.index.embedded import EmbeddedIndex
+from memory_service.inference.embedder import Embedder
+from memory_service.ingest.rebuild import Rebuilder
+from memory_service.retrieval.evidence import Evidence, Flags
+from memory_service.retrieval.gather import Gatherer
+from memory_service.store import writes
+from memory_service.store.database import Database
+from memory_service.store.migrations import migrate
+from memory_service.store.spaces import Spaces
+
+FOLDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """A question's candidates, and which of them are among the `wanted` turns that answer it.
+
+    `source` numbers the case file. A history's questions share a `fold` of the cross-validation.
+    """
+
+    source: int
+    fold: int
+    evidence: Evidence
+    relevant: Flags
+    wanted: int
+
+
+@dataclass(frozen=True, slots=True)
+class Corpus:
+    database: Database
+    examples: Sequence[Example]
+
+
+@dataclass(frozen=True, slots=True)
+class _Stored:
+    history: History
+    space: Space
+    pks: dict[str, int]
+
+
+@contextmanager
+def indexed(
+    sources: Sequence[Sequence[History]], embedder: Embedder, progress: Callable[[int, int], None]
+) -> Iterator[Corpus]:
+    with (
+        TemporaryDirectory(prefix="memory-fit-") as folder,
+        closing(Database.sqlite(Path(folder, "memory.db"))) as database,
+        closing(EmbeddedIndex(Path(folder, "index"))) as index,
+    ):
+        migrate(database)
+        stored = [
+            [_store(database, f"{source}-{n}", history) for n, history in enumerate(histories)]
+            for source, histories in enumerate(sources)
+        ]
+        Rebuilder(database, index, embedder).reindex(progress)
+        yield Corpus(database, list(_examples(Gatherer(database, index, embedder), stored)))
+
+
+def trimmed(history: History, characters: int) -> History:
+    """The sessions that hold evidence, and as many of the others as fit."""
+    evidence = {turn for question in history.questions for turn in question.evidence}
+    sizes: Counter[str] = Counter()
+    for turn in history.turns:
+        sizes[turn.session] += len(turn.text)
+    kept = {turn.session for turn in history.turns if turn.id in evidence}
+    room = characters - sum(sizes[session] for session in kept)
+    for session, size in sizes.items():
+        if session not in kept and size <= room:
+            kept.add(session)
+            room -= size
+    turns = tuple(turn for turn in history.turns if turn.session in kept)
+    return history.model_copy(update={"turns": turns or history.turns})
+
+
+def _store(database: Database, name: str, history: History) -> _Stored:
+    with database.write() as tx:
+        space = Spaces().find_or_create(tx, name)
+        stored = writes.add(tx, space, [_draft(turn) for turn in history.turns])
+    return _Stored(history, space, {memory.id: memory.pk for memory in stored})
+
+
+def _draft(turn: Turn) -> Draft:
+    memory = turn.as_memory()
+    fields = ("id", "kind", "text", "session", "role", "name", "created_at")
+    return Draft(**{name: getattr(memory, name) for name in fields})
+
+
+def _examples(gatherer: Gatherer, stored: Sequence[Sequence[_Stored]]) -> Iterator[Example]:
+    """Each history is also asked the questions of another, which teach the calibration what a
+    question with no answer looks like.
+    """
+    for source, histories in enumerate(stored):
+        for number, own in enumerate(histories):
+            other = histories[number - 1]
+            foreign = other.history.questions[::2] if other is not own else ()
+            unanswerable = [Question(question=q.question, evidence=()) for q in foreign]
+            for question in (*own.history.questions, *unanswerable):
+                query = Query(text=question.question, now=own.history.asked_at(question))
+                evidence = gatherer.gather([own.space], query)
+                wanted = {own.pks[turn] for turn in question.evidence}
+                if evidence.count:
+                    relevant = np.isin(evidence.pool.pk, list(wanted))
+                    yield Example(source, number % FOLDS, evidence, relevant, len(wanted))

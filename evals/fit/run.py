@@ -1,0 +1,114 @@
+"""A fit from end to end, and its tables."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from evals.cases import History
+from evals.fit.cache import CachedModel
+from evals.fit.calibration import Answer, calibrate, reranker_weight, threshold_effect
+from evals.fit.corpus import Corpus, indexed
+from evals.fit.ranking import Ranking, importance
+from evals.reports import terminal
+from memory_service.inference.embedder import Embedder
+from memory_service.inference.loading import load_model
+from memory_service.inference.model import Model
+from memory_service.inference.reranker import Reranker
+from memory_service.retrieval.evidence import Values
+from memory_service.retrieval.results import POOL, best_results, boosted, judged
+from memory_service.retrieval.signals import SIGNALS, measure
+from memory_service.retrieval.weights import Weights
+from memory_service.settings import Settings
+
+_THRESHOLDS = (0.1, 0.2, 0.3, 0.5, 0.7)
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    """`report` is Markdown."""
+
+    weights: Weights
+    report: str
+
+
+class _PatientReranker(Reranker):
+    def __init__(self, model: str, cache_dir: Path, outputs: Path) -> None:
+        super().__init__(model, cache_dir, deadline=3600)
+        self._outputs = outputs
+
+    def load(self) -> Model:
+        return CachedModel(self._name, super().load(), self._outputs)
+
+
+def fit(names: Sequence[str], sources: Sequence[Sequence[History]], settings: Settings) -> Fit:
+    outputs = settings.cache_dir / "evals" / "fit.db"
+    outputs.parent.mkdir(parents=True, exist_ok=True)
+    name = settings.embedding_model
+    model = CachedModel(name, load_model(name, "embed", settings.cache_dir), outputs)
+    reranker = _PatientReranker(settings.rerank_model, settings.cache_dir, outputs)
+    reranker.load()
+    with terminal.progress() as bar:
+        task = bar.add_task("Indexing")
+
+        def advance(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+
+        with indexed(sources, Embedder(name, model), advance) as corpus:
+            ranking = Ranking(corpus.examples)
+            signals = ranking.fit().round(2)
+            fast = list(_answers(corpus, signals))
+        verdicts = [
+            Answer(answer.example, judged(reranker, answer.example.evidence, answer.results))
+            for answer in bar.track(fast, description="Reranking")
+        ]
+    weight = reranker_weight(verdicts)
+    weights = Weights(
+        signals=dict(zip(SIGNALS, signals.tolist(), strict=True)),
+        reranker=weight,
+        fast=calibrate(fast),
+        thorough=calibrate([Answer(a.example, boosted(a.results, weight)) for a in verdicts]),
+    )
+    tables = _ablation(names, ranking, weights), _thresholds(fast, weights)
+    return Fit(weights, "\n\n".join("\n".join(table) for table in tables))
+
+
+def _answers(corpus: Corpus, signals: Values) -> Iterator[Answer]:
+    for example in corpus.examples:
+        ranks = signals @ measure(example.evidence)
+        yield Answer(example, best_results(corpus.database, example.evidence, ranks, POOL))
+
+
+def _ablation(names: Sequence[str], ranking: Ranking, weights: Weights) -> Iterator[str]:
+    """Recall@10 in each file, and the loss over all, which shows a small effect more surely."""
+    sources = np.array([example.source for example in ranking.examples])
+    shares = np.array(importance(ranking.examples))
+
+    def row(label: str, weight: str, without: Sequence[str]) -> str:
+        recall, loss = ranking.cross_validate(without=without).T
+        cells = (f"{100 * recall[sources == n].mean():.1f}" for n in range(len(names)))
+        known = ~np.isnan(loss)
+        return _row(label, weight, *cells, f"{np.average(loss[known], weights=shares[known]):.3f}")
+
+    yield from _header("Signals", "Weight", *names, "Loss")
+    yield row("All", "", [])
+    yield row("Only `meaning`", "", [name for name in SIGNALS if name != "meaning"])
+    for name, weight in weights.signals.items():
+        yield row(f"Without `{name}`", f"{weight:.2f}", [name])
+
+
+def _thresholds(answers: Sequence[Answer], weights: Weights) -> Iterator[str]:
+    yield from _header("`min_score`", "Evidence kept", "Unanswerable questions with no result")
+    for threshold in _THRESHOLDS:
+        kept, silenced = threshold_effect(answers, weights.fast, threshold)
+        yield _row(str(threshold), f"{kept:.0%}", f"{silenced:.0%}")
+
+
+def _header(*titles: str) -> Iterator[str]:
+    yield _row(*titles)
+    yield _row(*["---"] * len(titles))
+
+
+def _row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
