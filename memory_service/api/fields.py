@@ -6,10 +6,19 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import APIRouter, Path
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
 
 from memory_service.domain.page import Page
 from memory_service.domain.times import as_utc
+from memory_service.text.unicode import storable
 from memory_service.web.bodies import JsonRoute
 
 T = TypeVar("T")
@@ -51,7 +60,7 @@ Instant = Annotated[
         }
     ),
 ]
-Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]+$")]
+Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(storable)]
 SessionId = Annotated[str, Path(examples=["trip"])]
 MemoryId = Annotated[str, Path(alias="id", examples=["m1"])]
 

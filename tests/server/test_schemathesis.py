@@ -16,7 +16,7 @@ from memory_service.inference.reranker import Reranker
 from tests.live import ok
 
 HOOKS = Path(__file__).with_name("schemathesis_hooks.py")
-OPTIONS = os.environ.get("MEMORY_TEST_FUZZ", "--seed 7 --phases fuzzing --max-examples 10")
+OPTIONS = os.environ.get("MEMORY_TEST_FUZZ", "--seed 2 --phases coverage,fuzzing -n 4")
 DATABASES = ["sqlite", "postgresql"] if "MEMORY_TEST_FUZZ" in os.environ else ["sqlite"]
 CHECKS = [
     "not_a_server_error",
