@@ -64,4 +64,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
+    if isinstance(error, errors.UnauthorizedError):
+        return "The service wants a key that it knows and has not revoked; set MEMORY_API_KEY."
     return str(error)

@@ -133,7 +133,8 @@ def test_a_bad_setting_is_one_line_that_names_it(cli, monkeypatch, setting):
 def test_the_key_is_read_from_the_env_file(cli, start, monkeypatch, tmp_path):
     key = "k" * 32
     monkeypatch.setenv("MEMORY_URL", start(api_key=key, worker=False).url)
-    assert cli("status").code == 4
+    refused = cli("status")
+    assert (refused.code, "MEMORY_API_KEY" in refused.err) == (4, True)
     (tmp_path / ".env").write_text(f"MEMORY_API_KEY={key}\n")
     assert cli("status").code == 0
 
