@@ -4,7 +4,7 @@ x-service: &service
   build: .
   restart: unless-stopped
   init: true
-  stop_grace_period: 30s
+  stop_grace_period: 45s  # 30 s for requests, then 10 s for jobs
   env_file:
     - path: .env  # any other MEMORY_ setting
       required: false
