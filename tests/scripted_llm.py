@@ -63,6 +63,9 @@ class ScriptedLlm(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.settings = {"llm_model": "openai/scripted", "llm_api_base": self.url}
         self.settings["llm_api_key"] = KEY
+        self.reset()
+
+    def reset(self):
         self.answers, self.otherwise = deque(), "Noted."
         self.requests, self.headers = [], []
         self.release, self.hung_up = threading.Event(), threading.Event()

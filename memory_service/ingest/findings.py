@@ -9,6 +9,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from memory_service.inference.llm import LlmError
+from memory_service.text.unicode import storable
 
 MOST_NOTES = 20
 
@@ -69,5 +70,5 @@ class Findings(BaseModel):
         for opening in islice(re.finditer(r"\{", answer), _OPENINGS_TRIED):
             with suppress(ValueError, RecursionError):
                 value, _ = json.JSONDecoder(strict=False).raw_decode(answer, opening.start())
-                return cls.model_validate(value)
+                return cls.model_validate(storable(value))
         raise LlmError("The LLM's answer was not the JSON that it was asked for.")
