@@ -37,6 +37,7 @@ DEGRADED = {
     "summary_no_llm": "Summaries need MEMORY_LLM_MODEL.",
     "summary_pending": "A summary has been queued.",
     "summary_failing": "Summarising is failing; see the queue.",
+    "reviewer_failing": "The reviewer is failing, so its notes may be stale; see the queue.",
 }
 
 _DONE = {

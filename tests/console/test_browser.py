@@ -104,7 +104,7 @@ def test_html_stays_text_and_fits_a_phone_on_every_page(live, page):
     space = furnish(live.space(ODD_ID + "w" * 100), text)
     ok(space.request("PATCH", "/memories/n", {"metadata": {HTML: text}}))
     space.say({"role": "user", "content": text + "!", "name": HTML}, agent=HTML)
-    space.note(text + "?", key=HTML, kind="procedural")
+    space.note(text + "?", key=HTML, kind="procedural", agent=HTML + "w" * 100)
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     for method, path in routes(space.name):

@@ -60,6 +60,12 @@ def test_a_rule_is_added_with_its_key_and_a_redaction_is_told(live, visit):
     assert ("were redacted" in added.text, secret in added.text) == (True, False)
 
 
+def test_a_note_names_the_agent_that_wrote_it(live, visit):
+    space = live.space()
+    space.note("The hall seats 140.", agent="scout", wait=False)
+    assert "by <bdi>scout</bdi>" in visit(live).get(home(space) + "/notes").text
+
+
 def test_a_refused_form_says_why_and_keeps_the_typing(live, visit):
     space, visitor = furnish(live.space()), visit(live)
     for path, fields, status, why in [
