@@ -7,6 +7,7 @@ with scripted_llm() as llm:
 
 import json
 import re
+import select
 import threading
 from collections import deque
 from contextlib import contextmanager
@@ -47,7 +48,7 @@ class Raw:
     content_type: str = "application/json"
 
 
-STALL = object()  # no answer until `release` is set
+STALL = object()  # no answer until `release` is set, or the caller hangs up
 TOO_LONG = Refusal(
     400,
     "This model's maximum context length is 2048 tokens. However, you requested more.",
@@ -121,10 +122,16 @@ class _Handler(BaseHTTPRequestHandler):
             case Raw() as raw:
                 self._send(raw)
             case _:
-                llm.release.wait(60)
+                self._stall(llm.release, llm.hung_up)
 
     def log_message(self, *_):
         pass
+
+    def _stall(self, release, hung_up):
+        while not release.is_set():
+            if select.select([self.connection], [], [], 0.02)[0]:  # all that can follow is the end
+                hung_up.set()
+                return
 
     def _begin(self, status, headers):
         self.send_response(status)

@@ -1,5 +1,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import openai
 import pytest
@@ -48,8 +50,7 @@ def live(running):
 @pytest.fixture
 def llm(running):
     llm = running[1]
-    for each in (llm.answers, llm.requests, llm.headers, llm.release, llm.hung_up):
-        each.clear()
+    llm.reset()
     yield llm
     llm.release.set()
 
@@ -299,13 +300,13 @@ def test_after_a_hang_up_only_what_the_client_kept_is_stored(client, space, llm)
 
 
 @both_ways
-def test_an_answer_that_nobody_waited_for_is_not_stored(client, space, llm, stream):
-    ask(client, [user("Warm up.")], model=":no-memory")
-    llm.script(lambda request: llm.release.wait(30) and "Too late. " * 20_000)
-    with pytest.raises(openai.APITimeoutError):
-        ask(client.with_options(timeout=0.5), [user("Hi")], stream)
-    eventually(lambda: len(llm.requests) == 2)
-    llm.release.set()
+def test_an_answer_that_nobody_waited_for_is_not_stored(live, client, space, llm, stream):
+    llm.script(STALL)
+    body = json.dumps({"messages": [user("Hi")], "stream": stream})
+    with closing(HTTPConnection(live.url.removeprefix("http://"))) as caller:
+        headers = {"Content-Type": "application/json"}
+        caller.request("POST", f"{space.path}/chat/completions", body, headers)
+        eventually(lambda: llm.requests, seconds=180)  # the first call imports LiteLLM
     assert llm.hung_up.wait(30)
     ask(client, [user("Hi")], stream)
     assert sessions_of(space) == [["Hi", "Noted."]]
