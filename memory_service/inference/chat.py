@@ -67,6 +67,8 @@ def _upstream(llm: Llm, error: Exception) -> UpstreamError:
     status, response = getattr(error, "status_code", None), getattr(error, "response", None)
     if isinstance(error, litellm().exceptions.Timeout):
         status = 504
+    elif not isinstance(status, int) or not 400 <= status < 600:
+        status = 502
     said = _said(response)
     message = str(said.get("message") or llm.translate(error).detail)
     body = {
@@ -76,7 +78,7 @@ def _upstream(llm: Llm, error: Exception) -> UpstreamError:
         "code": said.get("code"),
     }
     retry_after = getattr(response, "headers", {}).get("retry-after")
-    return UpstreamError(status if status in range(400, 600) else 502, {"error": body}, retry_after)
+    return UpstreamError(status, {"error": body}, retry_after)
 
 
 def _said(response: Any) -> Mapping[str, Any]:

@@ -45,9 +45,8 @@ def latest_notes(tx: Transaction, space: Space, limit: int) -> list[Memory]:
 
 def rivals(tx: Transaction, space: Space, draft: Draft) -> list[Memory]:
     """What storing the draft would overwrite or supersede."""
-    same = _m.kind.in_(("semantic", "episodic", "procedural")) & (_m.key == draft.key)
-    if draft.kind == "scratchpad":
-        same = _m.id == draft.id
+    same_key = _m.kind.in_(("semantic", "episodic", "procedural")) & (_m.key == draft.key)
+    same = _m.id == draft.id if draft.kind == "scratchpad" else same_key
     return [from_row(row) for row in tx.rows(WHOLE.where(live(space), same).order_by(_m.pk))]
 
 

@@ -63,7 +63,7 @@ def align(history: History, rows: Sequence[Row]) -> Alignment:
 
 def _places(history: History, rows: Sequence[Row]) -> list[list[int]]:
     """For each turn, the rows that say the same. One from another route is known by its text."""
-    by_text = {(turn.draft.role or "", turn.digest): turn.key for turn in history.turns}
+    by_text = {(str(turn.draft.role), turn.digest): turn.key for turn in history.turns}
     by_key = defaultdict(list)
     for place, row in enumerate(rows):
         by_key[row.key or by_text.get((row.role, row.digest))].append(place)
