@@ -233,7 +233,7 @@ def test_half_an_emoji_and_odd_numbers_do_not_stop_the_file():
         ("a.zip", zipped(**{"a.png": "x"}), "holds no JSON"),
         ("a.zip", zipped(**{"a.txt": "x"})[:-30], "damaged"),
         ("a.json", [CHAT[0] | {"created_at": "01/02/2024"}], "01/02/2024.*--date-order"),
-        ("a.jsonl", lines({"type": "space", "format": 2}), "another version"),
+        ("a.jsonl", lines({"type": "space", "format": 2}), "has the format 2"),
         ("a.jsonl", lines({"type": "space", "format": 1}, {"type": "memory"}), "cut off"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
