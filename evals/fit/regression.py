@@ -59,7 +59,8 @@ def _minimise(
     loss: Callable[[Values], tuple[float, Values, Values]], size: int, ridge: float
 ) -> Values:
     """`loss` gives its value, gradient and Hessian. A step that overshoots is halved."""
-    weights, step, best = np.zeros(size), np.zeros(size), np.inf
+    weights: Values = np.zeros(size)
+    step, best = weights, np.inf
     for _ in range(_STEPS):
         trial = weights - step
         value, gradient, hessian = loss(trial)
@@ -68,7 +69,8 @@ def _minimise(
             step = step / 2
             continue
         weights, best = trial, value
-        step = np.linalg.solve(hessian + ridge * np.eye(size), gradient + ridge * weights)
+        curvature = hessian + ridge * np.eye(size)
+        step = np.linalg.solve(curvature, gradient + ridge * weights).astype(np.float64)
         if np.abs(step).max() < 1e-3:
             break
     return weights

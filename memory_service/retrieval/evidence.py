@@ -30,7 +30,7 @@ class Evidence:
         self._by_pk = np.argsort(pool.pk)
 
     def has(self, trait: Trait) -> Flags:
-        return np.not_equal(self.pool.traits & trait.value, 0)
+        return (self.pool.traits & trait.value).astype(bool)
 
     def column(self, hits: Hits, values: NDArray[np.float32]) -> Values:
         """For each candidate, the value of its best passage in a list, or 0."""
@@ -54,7 +54,8 @@ class Evidence:
         line = REACH + np.concatenate([[0], np.cumsum(np.minimum(steps, REACH + 1))])
         places = np.full(line[-1] + REACH + 1, self.count)
         places[line] = np.arange(self.count)
-        return places[line[:, None] + OFFSETS]
+        near: NDArray[np.intp] = places[line[:, None] + OFFSETS]
+        return near
 
     @cached_property
     def days(self) -> NDArray[np.int64]:
@@ -87,7 +88,8 @@ class Evidence:
         """A term's own list may be cut short, so the list for all terms is consulted too."""
         names = self._every_term[~self._is_topic].max(axis=1, initial=0).sum()
         together = self.column(self.lists.keywords, self.lists.keywords.scores) - names
-        return np.maximum(self.term_scores.sum(axis=0), together)
+        best: Values = np.maximum(self.term_scores.sum(axis=0), together)
+        return best
 
     @cached_property
     def coverage(self) -> Values:
@@ -107,7 +109,7 @@ class Evidence:
         What has no speaker, such as a note, is theirs if it mentions them.
         """
         names, rows = self.pool.name, self._rows
-        unsigned = np.equal(names, None)
+        unsigned = ~names.astype(bool)
         return [
             (names == name) | (unsigned & (self._every_term[rows[_name_terms(name)[0]]] > 0))
             for name in self._speakers

@@ -1,5 +1,6 @@
 """The vector that a query is searched by."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -46,6 +47,9 @@ class Probe:
 class Prober:
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
+        # Now, or the first query would queue behind ingest. If this fails, queries try again.
+        with suppress(Exception):
+            _ = self._small_talk
 
     def probe(self, query: str) -> Probe:
         """The query's embedding, leaning away from small talk."""

@@ -43,7 +43,7 @@ class Retriever:
     def search(self, spaces: Sequence[Space], query: Query) -> Ranking:
         """Raises `UnavailableError` if the database or the index is down."""
         evidence = self._gatherer.gather(spaces, query)
-        degraded = () if evidence.probe else ("embedder",)
+        degraded: tuple[str, ...] = () if evidence.probe else ("embedder",)
         if not evidence.count:
             return Ranking(degraded=degraded)
         thorough = query.effort == "thorough"

@@ -32,7 +32,8 @@ def _meaning_rank(e: Evidence) -> Values:
 
 def _keywords(e: Evidence) -> Values:
     """Each term counts where it is nearest, so a match can be spread over several turns."""
-    return np.maximum((e.around(e.term_scores) * _FADE).max(axis=2).sum(axis=0), e.bm25) / 5
+    spread: Values = (e.around(e.term_scores) * _FADE).max(axis=2).sum(axis=0)
+    return np.maximum(spread, e.bm25) / 5
 
 
 def _answer(e: Evidence) -> Values:
@@ -48,7 +49,8 @@ def _topic(e: Evidence) -> Values:
 
 def _first_mention(e: Evidence) -> Values:
     earlier = e.around(e.term_scores)[..., :REACH].max(axis=2)
-    return (e.term_scores * (earlier == 0)).sum(axis=0) / (e.bm25.max() or 1)
+    fresh: Values = (e.term_scores * (earlier == 0)).sum(axis=0)
+    return fresh / float(e.bm25.max() or 1)
 
 
 def _speaker(e: Evidence) -> Values:

@@ -57,7 +57,7 @@ _SHORTEST_STATEMENT = 15  # in bytes, which count a script's denser characters f
 
 def traits(text: str) -> int:
     opening = text[:_OPENING_CHARS].lower().replace("’", "'")
-    flags = sum(trait for trait, pattern in _PATTERNS.items() if pattern.search(opening))
+    flags = sum(trait.value for trait, pattern in _PATTERNS.items() if pattern.search(opening))
     if len(_LISTENER.findall(opening)) > len(_SPEAKER.findall(opening)):
         flags |= Trait.ABOUT_LISTENER.value
     if not _QUESTION_MARK.search(opening):
