@@ -89,3 +89,21 @@ def test_a_process_that_freezes_while_it_holds_a_space_loses_it(live, monkeypatc
     with closing(database.Database.postgresql(url)) as frozen, pytest.raises(UnavailableError):
         freeze(frozen)
     assert len(space.listed()) == 2
+
+
+def test_many_requests_queue_for_threads_and_leave_connections_free(live):
+    space = live.space()
+    space.note("A heron.", wait=False)
+
+    def waiting():
+        with live.database.read() as tx:
+            waits = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+            return tx.connection.exec_driver_sql(f"{waits} AND wait_event_type = 'Lock'").scalar()
+
+    with ThreadPoolExecutor(30) as pool, live.database.write() as tx:
+        spaces.lock(tx, [1])
+        writes = [pool.submit(space.note, "A stork.", wait=False) for _ in range(30)]
+        eventually(lambda: waiting() >= 12)
+        ok(live.http.get("/healthz"))
+        assert waiting() == 12
+    assert len({write.result() for write in writes}) == 30
