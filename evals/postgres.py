@@ -1,4 +1,4 @@
-"""A throwaway PostgreSQL server on loopback, for the tests and the fault harness."""
+"""A throwaway PostgreSQL server on loopback, for the tests and the evals."""
 
 import os
 import secrets
@@ -10,6 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
+
+from evals.errors import EvalError
+
+DatabaseKind = Literal["sqlite", "postgresql"]
 
 
 def find_programs() -> Path | None:
@@ -21,9 +26,12 @@ def find_programs() -> Path | None:
 
 @dataclass(frozen=True, slots=True)
 class Postgres:
+    """Unless `durable`, it skips fsync, which matters only to timings and to a machine's crash."""
+
     programs: Path
     folder: Path
     port: int
+    durable: bool
 
     def new_database(self) -> str:
         """The URL of a new, empty database."""
@@ -32,8 +40,7 @@ class Postgres:
         return f"postgresql://memory@127.0.0.1:{self.port}/{name}"
 
     def start(self) -> None:
-        # No fsync (-F): only the server ever crashes here, never the machine.
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -N 200 -F"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -N 200 -c fsync={self.durable}"
         self.run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
 
     def crash(self) -> None:
@@ -46,12 +53,12 @@ class Postgres:
 
 
 @contextmanager
-def throwaway_postgres(programs: Path) -> Iterator[Postgres]:
+def throwaway_postgres(programs: Path, *, durable: bool = False) -> Iterator[Postgres]:
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
         if user := _user():
             shutil.chown(folder, user)
         with socket.create_server(("127.0.0.1", 0)) as probe:
-            server = Postgres(programs, Path(folder), probe.getsockname()[1])
+            server = Postgres(programs, Path(folder), probe.getsockname()[1], durable)
         server.run("initdb", "-D", "data", "-U", "memory", "-A", "trust", "-E", "UTF8", "--no-sync")
         server.start()
         try:
@@ -59,6 +66,18 @@ def throwaway_postgres(programs: Path) -> Iterator[Postgres]:
         finally:
             if (server.folder / "data" / "postmaster.pid").exists():
                 server.crash()
+
+
+@contextmanager
+def postgres_for(database: DatabaseKind, *, durable: bool = False) -> Iterator[Postgres | None]:
+    """The server that an eval's `--database` calls for, if any."""
+    if database == "sqlite":
+        yield None
+        return
+    if (programs := find_programs()) is None:
+        raise EvalError("PostgreSQL's initdb was not found. Install PostgreSQL.")
+    with throwaway_postgres(programs, durable=durable) as server:
+        yield server
 
 
 def _user() -> str | None:

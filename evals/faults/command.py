@@ -2,23 +2,22 @@
 
 import json
 import sys
-from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from evals.errors import EvalError
 from evals.machine import machine
-from evals.postgres import find_programs, throwaway_postgres
+from evals.postgres import DatabaseKind, postgres_for
 from evals.reports.folder import DEFAULT_FOLDER, make_folder
 from memory_service.cli.terminal import tell
 
 
 def faults(
     count: Annotated[int, typer.Option(min=1, help="How many faults.")] = 120,
-    database: Literal["sqlite", "postgresql"] = "sqlite",
+    database: DatabaseKind = "sqlite",
     seed: int = 1,
     out: Annotated[Path, typer.Option(help="The folder for faults.json.")] = DEFAULT_FOLDER,
 ) -> None:
@@ -28,12 +27,7 @@ def faults(
     if sys.platform != "linux":
         raise EvalError("The fault harness runs only on Linux.")
     make_folder(out)
-    with ExitStack() as stack:
-        postgres = None
-        if database == "postgresql":
-            if (programs := find_programs()) is None:
-                raise EvalError("PostgreSQL's initdb was not found. Install PostgreSQL.")
-            postgres = stack.enter_context(throwaway_postgres(programs))
+    with postgres_for(database) as postgres:
         outcome = run_trial(count, seed, postgres, tell)
     about = {"database": database, "seed": seed, "machine": machine()}
     report = json.dumps(about | asdict(outcome), indent=1)

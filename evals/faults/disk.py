@@ -1,6 +1,5 @@
 """A disk that can be filled without touching the machine's own."""
 
-import os
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
@@ -11,10 +10,14 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
+from evals.errors import EvalError
+
+_SIZE = 1024**3  # only what is used takes memory
+
 
 @dataclass(frozen=True, slots=True)
 class Disk:
-    """A small tmpfs where this user may mount one. Elsewhere, a plain folder."""
+    """A tmpfs of its own where this user may mount one. Elsewhere, a plain folder."""
 
     folder: Path
     mounted: bool
@@ -25,32 +28,36 @@ class Disk:
 
     @contextmanager
     def full(self, writers: Callable[[], Sequence[psutil.Process]]) -> Iterator[None]:
-        if not self.mounted:
+        if self.mounted:
+            self._resize(lambda: shutil.disk_usage(self.folder).used)
+            yield
+            self._resize(lambda: _SIZE)
+        else:
             _limit_file_size(writers(), 0)
             yield
             _limit_file_size(writers(), None)
-            return
-        filler = self.folder / "filler"
-        with filler.open("wb") as file:
-            size = 0
-            while free := shutil.disk_usage(self.folder).free:
-                with suppress(OSError):  # the service took some of it first
-                    os.posix_fallocate(file.fileno(), size, free)
-                    size += free
-        yield
-        filler.unlink()
+
+    def _resize(self, size: Callable[[], int]) -> None:
+        """Shrinking it to what it holds is refused if the service has just written more."""
+        if not any(_mount("-o", f"remount,size={size()}", self.folder) for _ in range(100)):
+            raise EvalError(f"The tmpfs at {self.folder} cannot be resized.")
 
 
 @contextmanager
 def small_disk() -> Iterator[Disk]:
     with TemporaryDirectory(prefix="memory-faults-") as folder:
-        mount = ["mount", "-t", "tmpfs", "-o", "size=400m,mode=700", "memory-faults", folder]
-        mounted = subprocess.run(mount, capture_output=True).returncode == 0
+        mounted = _mount("-t", "tmpfs", "-o", f"size={_SIZE},mode=700", "memory-faults", folder)
         try:
             yield Disk(Path(folder), mounted)
         finally:
             if mounted:
                 subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def _mount(*arguments: str | Path) -> bool:
+    if (program := shutil.which("mount")) is None:
+        return False
+    return subprocess.run([program, *arguments], capture_output=True).returncode == 0
 
 
 def _limit_file_size(processes: Sequence[psutil.Process], size: int | None) -> None:

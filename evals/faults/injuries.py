@@ -17,6 +17,7 @@ from memory_service.server.storage import INDEX_FOLDER
 Fault = Callable[[Stage, Random], None]
 
 _NOTE = {"json": {"text": "Is anyone there?", "id": "probe"}}
+_BALLAST = {"text": "Is there room?", "key": "room", "metadata": {"ballast": "x" * 15_000}}
 _NOTES = "/v1/spaces/probe/notes"
 
 
@@ -35,7 +36,8 @@ def _restart(number: signal.Signals, stage: Stage, chance: Random) -> None:
     family = stage.processes()
     family[0].send_signal(number)
     until(lambda: all(map(is_dead, family)), f"every process to end after {number.name}")
-    stage.stop()
+    if (status := stage.stop()) and number is signal.SIGTERM:
+        stage.violations.append(f"unclean: the service exited with {status} after SIGTERM")
     stage.start()
 
 
@@ -62,8 +64,11 @@ def _corrupt_index(stage: Stage, chance: Random) -> None:
 
 
 def _fill_disk(stage: Stage, chance: Random) -> None:
+    """With SQLite it stays full until a request has been refused, so the fault is known to bite."""
     with stage.disk.full(stage.processes):
         time.sleep(chance.uniform(0.5, 3))
+        if not stage.postgres:
+            until(lambda: stage.read(_NOTES, json=_BALLAST) is None, "the full disk to be felt")
 
 
 def _crash_postgres(stage: Stage, chance: Random) -> None:

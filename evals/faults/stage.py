@@ -36,9 +36,11 @@ class Stage:
     def start(self) -> None:
         self._service = self._life.enter_context(local_service(self.data_dir, self._env))
 
-    def stop(self) -> None:
-        self._service = None
+    def stop(self) -> int | None:
+        """The service's exit status, if it had been started."""
+        service, self._service = self._service, None
         self._life.close()
+        return service.process.wait() if service else None
 
     def close(self) -> None:
         self.stop()
