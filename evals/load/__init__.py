@@ -1,0 +1,1 @@
+"""Keep a service busy with many clients, then overload it, and report how it answered."""

@@ -1,0 +1,53 @@
+"""What a stretch of answers comes to."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from evals.load.traffic import MIX, Answer
+
+
+@dataclass(frozen=True, slots=True)
+class Times:
+    count: int
+    per_second: float
+    p50_ms: float
+    p95_ms: float
+    p99_ms: float
+
+    @classmethod
+    def of(cls, answers: Sequence[Answer], seconds: float) -> Self:
+        times = sorted(1000 * answer.seconds for answer in answers)
+        ranked = (round(times[math.ceil(len(times) * p / 100) - 1], 1) for p in (50, 95, 99))
+        return cls(len(times), round(len(times) / seconds, 1), *ranked)
+
+
+@dataclass(frozen=True, slots=True)
+class Phase:
+    """`times` has a row for each kind of request that was served, for all of them, and for the
+    shed ones. `errors` counts whatever was neither served nor shed.
+    """
+
+    clients: int
+    seconds: float
+    times: dict[str, Times]
+    statuses: dict[int, int]
+    degraded: int
+    errors: int
+
+    @classmethod
+    def of(cls, answers: Sequence[Answer], clients: int, seconds: float) -> Self:
+        served = [answer for answer in answers if answer.served]
+        shed = [answer for answer in answers if answer.shed]
+        rows = {str(kind): [each for each in served if each.kind == kind] for kind in MIX}
+        rows |= {"all served": served, "shed": shed}
+        return cls(
+            clients=clients,
+            seconds=round(seconds, 1),
+            times={name: Times.of(some, seconds) for name, some in rows.items() if some},
+            statuses=dict(sorted(Counter(answer.status for answer in answers).items())),
+            degraded=sum(answer.degraded for answer in answers),
+            errors=len(answers) - len(served) - len(shed),
+        )

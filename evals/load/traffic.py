@@ -1,0 +1,100 @@
+"""Clients that each send one request after another, as fast as the service answers."""
+
+import json
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
+from itertools import count
+from random import Random
+from typing import Literal
+from urllib.parse import urlsplit
+
+from evals.cases import Turn
+
+Kind = Literal["write", "recall", "context"]
+
+MIX: dict[Kind, int] = {"write": 30, "recall": 50, "context": 20}  # percent
+SPACES = tuple(f"load-{number}" for number in range(16))
+_PATIENCE_SECONDS = 120
+_RAMP_SECONDS = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """`status` is 0 if none came. `shed` is a 429 or a 503 that says when to come back."""
+
+    kind: Kind
+    status: int
+    shed: bool
+    degraded: bool
+    seconds: float
+
+    @property
+    def served(self) -> bool:
+        return 200 <= self.status < 300
+
+
+@dataclass(frozen=True, slots=True)
+class Traffic:
+    """It uses `http.client`, which leaves the most of a shared machine to the service."""
+
+    url: str
+    turns: Sequence[Turn]
+    questions: Sequence[str]
+
+    @contextmanager
+    def flowing(self, clients: int) -> Iterator[list[Answer]]:
+        """The list grows while the block runs. Each client finishes its request before it ends."""
+        answers: list[Answer] = []
+        stopping = threading.Event()
+        with ThreadPoolExecutor(clients) as pool:
+            try:
+                running = [pool.submit(self._client, n, answers, stopping) for n in range(clients)]
+                yield answers
+            finally:
+                stopping.set()
+        for client in running:
+            client.result()
+
+    def _client(self, number: int, answers: list[Answer], stopping: threading.Event) -> None:
+        chance = Random(number)
+        requests, pause = self._requests(number, chance), chance.uniform(0, _RAMP_SECONDS)
+        with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=_PATIENCE_SECONDS)) as http:
+            while not stopping.wait(pause):
+                answer, pause = _ask(http, *next(requests))
+                answers.append(answer)
+
+    def _requests(self, number: int, chance: Random) -> Iterator[tuple[Kind, str, object]]:
+        space = f"/v1/spaces/{SPACES[number % len(SPACES)]}"
+        session = f"{space}/sessions/client-{number}"
+        for place in count():
+            (kind,) = chance.choices(list(MIX), list(MIX.values()))
+            question, said = chance.choice(self.questions), chance.choice(self.turns).text
+            match kind:
+                case "write":
+                    message = {"role": "user", "content": f"{said} #{number}.{place}"}
+                    yield kind, f"{session}/messages", {"messages": [message]}
+                case "recall":
+                    yield kind, f"{space}/recall", {"query": question}
+                case "context":
+                    yield kind, f"{session}/context", {"message": question}
+
+
+def _ask(http: HTTPConnection, kind: Kind, path: str, body: object) -> tuple[Answer, float]:
+    """The answer, and how many seconds to wait before the next request."""
+    began = time.monotonic()
+    try:
+        http.request("POST", path, json.dumps(body).encode(), {"Content-Type": "application/json"})
+        response = http.getresponse()
+        status, wait, reply = response.status, response.getheader("Retry-After"), response.read()
+    except (OSError, HTTPException):
+        http.close()
+        status, wait, reply = 0, "1", b""
+    seconds = time.monotonic() - began
+    shed = status in (429, 503) and wait is not None
+    degraded = status == 200 and bool(json.loads(reply)["degraded"])
+    return Answer(kind, status, shed, degraded, seconds), float(wait or 0)
