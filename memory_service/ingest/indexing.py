@@ -38,10 +38,9 @@ class Indexing:
     embedder: Embedder
 
     def lanes(self) -> list[list[Step]]:
-        return [
-            [Step("keywords", self._keywords, _KEYWORD_JOBS)],
-            [Step("embed", self._embed, _EMBED_JOBS)],
-        ]
+        """Two lanes embed, so that the model has work while one of them reads and writes."""
+        embed = Step("embed", self._embed, _EMBED_JOBS)
+        return [[Step("keywords", self._keywords, _KEYWORD_JOBS)], [embed], [embed]]
 
     def _keywords(self, batch: Sequence[Job]) -> Commit:
         shares = self._write(batch, _KEYWORD_PASSAGES, embedder=None)

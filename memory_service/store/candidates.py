@@ -9,12 +9,12 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from memory_service.domain.filter import Filter
-from memory_service.domain.memory import Span
+from memory_service.domain.memory import KINDS, Span
 from memory_service.domain.space import Space
 from memory_service.store.database import Transaction
 from memory_service.store.memories import in_batches
 from memory_service.store.schema import jobs, memories, passages
-from memory_service.store.visibility import matching
+from memory_service.store.visibility import LIVE, Condition, live_values, matching
 
 Integers = NDArray[np.int64]
 
@@ -64,6 +64,14 @@ _ROWS = sa.select(
     ~_m.superseded,
 )
 
+
+def _rows(*visible: Condition) -> sa.Select[Any]:
+    """Inside CASE the conditions cannot tempt a planner to walk the whole space by an index."""
+    return _ROWS.where(sa.case(*((each, True) for each in visible), else_=False))
+
+
+_UNFILTERED = _rows(LIVE & _m.kind.in_(KINDS))  # building it takes as long as running it
+
 _LATEST = (
     sa.select(_m.name, _m.role)
     .where(_m.space == sa.bindparam("space"))
@@ -84,13 +92,15 @@ def read(
     seeds: Sequence[int],
 ) -> Candidates:
     """Those of the `hits`, and of the neighbours of the `seeds`, that may be recalled."""
-    # Inside CASE the conditions cannot tempt a planner to walk the whole space by an index.
-    visible = sa.case(*((matching(space, only), True) for space in spaces), else_=False)
-    query = _ROWS.where(visible)
+    if len(spaces) == 1 and only == Filter():
+        [space] = spaces
+        query, values = _UNFILTERED, live_values(space)
+    else:
+        query, values = _rows(*(matching(space, only) for space in spaces)), {}
     found = {
         row[0]: row
         for some in in_batches(hits)
-        for row in tx.rows(query, {"hits": some, "seeds": seeds})
+        for row in tx.tuples(query, {"hits": some, "seeds": seeds, **values})
     }
     *numbers, role, name = list(zip(*found.values(), strict=True)) or [()] * 9
     columns = np.array(numbers, np.int64)

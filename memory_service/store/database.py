@@ -45,6 +45,11 @@ class Transaction:
     def rows(self, statement: sa.Executable, values: Any = None) -> Sequence[Any]:
         return self.connection.execute(statement, values).all()
 
+    def tuples(self, statement: sa.Executable, values: Mapping[str, Any]) -> Sequence[Any]:
+        """Rows as the driver gives them: quicker than `rows`, but no column type converts them."""
+        with self.connection.execute(statement, values) as result:
+            return result.cursor.fetchall()
+
     def row(self, statement: sa.Executable, values: Mapping[str, Any] | None = None) -> Any:
         return self.connection.execute(statement, values).first()
 

@@ -1,5 +1,7 @@
 """The conditions under which a read may see a memory."""
 
+from datetime import UTC, datetime
+
 import sqlalchemy as sa
 
 from memory_service.domain.filter import Filter, metadata_tags
@@ -9,12 +11,25 @@ from memory_service.store.schema import memories, sessions
 Condition = sa.ColumnElement[bool]
 
 _m = memories.c
+_FIRST_MOMENT = datetime.min.replace(tzinfo=UTC)
+
+
+def _live(space: object, now: object, horizon: object) -> Condition:
+    condition = (_m.space == space) & (_m.expires_at.is_(None) | (_m.expires_at > now))
+    return condition if horizon is None else condition & (_m.created_at >= horizon)
 
 
 def live(space: Space) -> Condition:
     """In this space, and neither past its time to live nor past the retention period."""
-    condition = (_m.space == space.pk) & (_m.expires_at.is_(None) | (_m.expires_at > space.now))
-    return condition if space.horizon is None else condition & (_m.created_at >= space.horizon)
+    return _live(space.pk, space.now, space.horizon)
+
+
+LIVE = _live(sa.bindparam("space"), sa.bindparam("now"), sa.bindparam("horizon"))
+
+
+def live_values(space: Space) -> dict[str, object]:
+    """What makes `LIVE`, in a statement that is built once, mean `live(space)`."""
+    return {"space": space.pk, "now": space.now, "horizon": space.horizon or _FIRST_MOMENT}
 
 
 def session_pk(space: Space, session: str) -> sa.ScalarSelect[int]:
