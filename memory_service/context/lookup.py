@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import islice, zip_longest
 
 from memory_service.context.plan import Plan
 from memory_service.context.steps import Step, Turn
@@ -41,7 +41,7 @@ def queries(plan: Plan) -> list[str]:
         leans = words <= _FRAGMENT_WORDS or (
             words <= _FOLLOW_UP_WORDS and _LEANS_BACK.search(asked)
         )
-        texts = [asked, _gist(steps[-3:])] if leans and len(steps) > 1 else [asked]
+        texts = [_gist(steps[-3:]), asked] if leans and len(steps) > 1 else [asked]
     return [text for text in texts if text.strip()]
 
 
@@ -58,12 +58,13 @@ def look_up(
         rankings.append(search(replace(wide, text=text, filter=outside)))
         if window and in_view.previews:
             rankings.append(_behind(in_view.previews, window[0], search, replace(query, text=text)))
-    chosen: dict[int, Found] = {}
-    for hit in chain.from_iterable(zip_longest(*(in_view.unseen(r.found) for r in rankings))):
-        if hit and len(chosen) < query.limit:
-            chosen.setdefault(hit.memory.pk, hit)
+    unseen = [list(in_view.unseen(ranking.found)) for ranking in rankings]
+    # The searches take turns to choose memories, but a long text shows the earliest one's passage.
+    passages = {hit.memory.pk: hit for hits in reversed(unseen) for hit in hits}
+    pks = dict.fromkeys(hit.memory.pk for turn in zip_longest(*unseen) for hit in turn if hit)
+    chosen = (passages[pk] for pk in islice(pks, query.limit))
     degraded = dict.fromkeys(part for ranking in rankings for part in ranking.degraded)
-    return Ranking(tuple(sorted(chosen.values(), key=lambda hit: -hit.score)), tuple(degraded))
+    return Ranking(tuple(sorted(chosen, key=lambda hit: -hit.score)), tuple(degraded))
 
 
 def _behind(previews: Sequence[Turn], session: str, search: Search, query: Query) -> Ranking:

@@ -64,9 +64,15 @@ class Evidence:
 
     @cached_property
     def closeness(self) -> Values:
-        """Likeness in meaning on the probe's absolute scale, or 0 outside the dense lists."""
+        """Likeness in meaning on the probe's absolute scale, or 0 outside the dense lists.
+
+        The best match of keywords is taken to have only just missed them: one telling line in a
+        long log has little part in its passage's vector.
+        """
         known = np.zeros(self.count)
         if self.probe:
+            if len(last := self.lists.dense.scores[-1:]) and self.bm25.any():
+                known[self.bm25.argmax()] = max(0, self.probe.closeness(last).item())
             for hits in (self.lists.dense, self.lists.dated):
                 known = np.maximum(known, self.column(hits, self.probe.closeness(hits.scores)))
         return np.where(self._unembedded, self.coverage * _CLOSENESS_A_COVERAGE, known)
@@ -82,6 +88,10 @@ class Evidence:
     def term_scores(self) -> Values:
         """BM25, a row for each term that is not a speaker's name."""
         return self._every_term[self._is_topic]
+
+    @cached_property
+    def terms_around(self) -> Values:
+        return self.around(self.term_scores)
 
     @cached_property
     def bm25(self) -> Values:
@@ -125,8 +135,12 @@ class Evidence:
     @cached_property
     def _unembedded(self) -> Flags:
         """Where there is no vector to compare, coverage stands in for meaning."""
-        listed = np.isin(self.pool.pk, self.lists.dense.memories)
-        return np.logical_or(self.probe is None, (self.pool.waiting > 0) & ~listed)
+        if self.probe is None:
+            return np.ones(self.count, bool)
+        waiting = self.pool.waiting > 0
+        if waiting.any():
+            waiting &= ~np.isin(self.pool.pk, self.lists.dense.memories)
+        return waiting
 
     @cached_property
     def _speakers(self) -> list[str]:

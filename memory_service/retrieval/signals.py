@@ -32,7 +32,7 @@ def _meaning_rank(e: Evidence) -> Values:
 
 def _keywords(e: Evidence) -> Values:
     """Each term counts where it is nearest, so a match can be spread over several turns."""
-    spread: Values = (e.around(e.term_scores) * _FADE).max(axis=2).sum(axis=0)
+    spread: Values = (e.terms_around * _FADE).max(axis=2).sum(axis=0)
     return np.maximum(spread, e.bm25) / 5
 
 
@@ -48,7 +48,7 @@ def _topic(e: Evidence) -> Values:
 
 
 def _first_mention(e: Evidence) -> Values:
-    earlier = e.around(e.term_scores)[..., :REACH].max(axis=2)
+    earlier = e.terms_around[..., :REACH].max(axis=2)
     fresh: Values = (e.term_scores * (earlier == 0)).sum(axis=0)
     return fresh / float(e.bm25.max() or 1)
 
