@@ -4,11 +4,12 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryFile
-from typing import NamedTuple
+from typing import Literal
 
 from evals.api import Api
 from evals.cases import Turn
@@ -20,35 +21,34 @@ from memory_service.inference.embedder import Embedder, load_embedder, passage_i
 from memory_service.settings import Settings
 
 _ROUNDS = 3
+_QUERIES_A_TURN = 30
 _PLAIN = "plain stack"
 
-
-class _PlainTimes(NamedTuple):
-    start_seconds: float
-    ingest_seconds: float
-    search_ms: list[float]
+_Plain = Callable[[Literal["add", "search"], Sequence[str]], list[float]]
 
 
 def recall_and_ingest(work: Workload, settings: Settings, scratch: Path) -> Iterator[Figure]:
+    """The two take turns, since a shared machine's speed drifts from minute to minute."""
     turns, embedder = work.conversation, load_embedder(settings.embedding_model, settings.cache_dir)
-    served, alone = [], []
-    with local_service() as service, Api(service.url) as api:
+    rounds, queries = work.scaled(_ROUNDS), work.queries()
+    served, alone, added, ours, theirs = [], [], [], [], []
+    with local_service() as service, Api(service.url) as api, _plain(settings, scratch) as plain:
         _ingest_seconds(api, "warm-up", turns[:20])
         _model_seconds(embedder, turns[:20])
-        for round_ in range(work.scaled(_ROUNDS)):
+        plain("search", work.warm_up())
+        for round_ in range(rounds):
             served.append(_ingest_seconds(api, f"round-{round_}", turns))
             alone.append(_model_seconds(embedder, turns))
+            added += plain("add", [turn.spoken for turn in turns[round_::rounds]])
         recall_times(api, (("round-0", query) for query in work.warm_up()))
-        p50 = median(recall_times(api, (("round-0", query) for query in work.queries())))
-    plain = _plain(settings, scratch, turns, work.warm_up(), work.queries())
+        for first in range(0, len(queries), _QUERIES_A_TURN):
+            some = queries[first : first + _QUERIES_A_TURN]
+            ours += recall_times(api, (("round-0", query) for query in some))
+            theirs += plain("search", some)
 
-    count = len(turns)
-    reference = Reference(_PLAIN, median(plain.search_ms))
-    yield Figure(f"Recall p50, {count:,} turns", "ms", p50, reference, "at most", 0.5)
-    for name, seconds, factor in (
-        (_PLAIN, plain.ingest_seconds, 3),
-        ("model alone", median(alone), 0.8),
-    ):
+    count, reference = len(turns), Reference(_PLAIN, 1000 * median(theirs))
+    yield Figure(f"Recall p50, {count:,} turns", "ms", median(ours), reference, "at most", 0.5)
+    for name, seconds, factor in ((_PLAIN, sum(added), 3), ("model alone", median(alone), 0.8)):
         rate, reference = count / median(served), Reference(name, count / seconds)
         yield Figure("Ingest to fully indexed", "turns/s", rate, reference, "at least", factor)
 
@@ -58,14 +58,17 @@ def start(work: Workload, settings: Settings, scratch: Path) -> Iterator[Figure]
     data, plain_data = scratch / "service", scratch / "plain"
     with local_service(data) as service, Api(service.url) as api:
         _ingest_seconds(api, "conversation", work.conversation)
-    _plain(settings, plain_data, work.conversation)
-    served, plain = [], []
+    with _plain(settings, plain_data) as plain:
+        plain("add", [turn.spoken for turn in work.conversation])
+    ours, theirs = [], []
     for _ in range(work.scaled(_ROUNDS)):
         with local_service(data) as service:
-            served.append(service.start_seconds)
-        plain.append(_plain(settings, plain_data).start_seconds)
-    reference = Reference(_PLAIN, median(plain))
-    yield Figure("Warm start to ready", "s", median(served), reference, "at most", 0.5)
+            ours.append(service.start_seconds)
+        started = time.perf_counter()
+        with _plain(settings, plain_data):
+            theirs.append(time.perf_counter() - started)
+    reference = Reference(_PLAIN, median(theirs))
+    yield Figure("Warm start to ready", "s", median(ours), reference, "at most", 0.5)
 
 
 def _ingest_seconds(api: Api, space: str, turns: Sequence[Turn]) -> float:
@@ -87,27 +90,27 @@ def _model_seconds(embedder: Embedder, turns: Sequence[Turn]) -> float:
     return time.perf_counter() - started
 
 
-def _plain(
-    settings: Settings,
-    folder: Path,
-    turns: Sequence[Turn] = (),
-    warm_up: Sequence[str] = (),
-    queries: Sequence[str] = (),
-) -> _PlainTimes:
-    task = {"texts": [turn.spoken for turn in turns], "warm_up": warm_up, "queries": queries}
+@contextmanager
+def _plain(settings: Settings, folder: Path) -> Iterator[_Plain]:
+    """The plain stack, ready in a process of its own."""
     command = [sys.executable, "-m", "evals.speed.plain", settings.embedding_model, str(folder)]
-    started = time.perf_counter()
     with (
         TemporaryFile("w+", errors="replace") as log,
         subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True
         ) as child,
     ):
-        assert child.stdout
-        child.stdout.readline()
-        seconds = time.perf_counter() - started
-        answer, _ = child.communicate(json.dumps(task))
-        if child.returncode:
+
+        def answer() -> str:
+            assert child.stdout
+            if line := child.stdout.readline():
+                return str(line)
             log.seek(0)
             raise EvalError(f"The plain stack failed:\n{log.read()[-2000:]}")
-    return _PlainTimes(seconds, **json.loads(answer))
+
+        def call(method: str, inputs: Sequence[str]) -> list[float]:
+            print(json.dumps([method, inputs]), file=child.stdin, flush=True)
+            return list(json.loads(answer()))
+
+        answer()
+        yield call

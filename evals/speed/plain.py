@@ -1,12 +1,14 @@
 """The plain stack: sentence-transformers and qdrant-client's local mode, dense only.
 
 It runs as a program, so that its start can be timed and its threads end with it. It says "ready",
-reads a task as JSON, and answers with its times. No call goes over HTTP.
+and then answers each line of JSON, a method and its inputs, with the seconds that each one took.
+No call goes over HTTP.
 """
 
 import json
 import sys
 import time
+from uuid import uuid4
 
 from qdrant_client import QdrantClient, models
 
@@ -25,15 +27,13 @@ class PlainStack:
             )
             self._client.create_collection(_COLLECTION, vectors)
 
-    def add(self, place: int, text: str) -> None:
+    def add(self, text: str) -> None:
         vector = self._model.run_passages([text])[0].tolist()
-        point = models.PointStruct(id=place, vector=vector, payload={"text": text})
+        point = models.PointStruct(id=str(uuid4()), vector=vector, payload={"text": text})
         self._client.upsert(_COLLECTION, [point])
 
-    def search_milliseconds(self, query: str) -> float:
-        started = time.perf_counter()
+    def search(self, query: str) -> None:
         self._client.query_points(_COLLECTION, self._model.run([query])[0].tolist(), limit=10)
-        return 1000 * (time.perf_counter() - started)
 
     def close(self) -> None:
         self._client.close()
@@ -42,16 +42,14 @@ class PlainStack:
 def main(model: str, folder: str) -> None:
     stack = PlainStack(model, folder)
     print("ready", flush=True)
-    task = json.load(sys.stdin)
-    for query in task["warm_up"]:
-        stack.search_milliseconds(query)
-    started = time.perf_counter()
-    for place, text in enumerate(task["texts"]):
-        stack.add(place, text)
-    seconds = time.perf_counter() - started
-    times = [stack.search_milliseconds(query) for query in task["queries"]]
+    for method, inputs in map(json.loads, sys.stdin):
+        seconds = []
+        for text in inputs:
+            started = time.perf_counter()
+            getattr(stack, method)(text)
+            seconds.append(time.perf_counter() - started)
+        print(json.dumps(seconds), flush=True)
     stack.close()
-    json.dump({"ingest_seconds": seconds, "search_ms": times}, sys.stdout)
 
 
 if __name__ == "__main__":
