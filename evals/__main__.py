@@ -22,7 +22,6 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 @app.callback()
 def _evals() -> None:
     """Measure memory-service."""
-    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
 
 
 app.command()(recall)
@@ -34,6 +33,7 @@ app.command()(load)
 
 
 def main() -> None:
+    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
     # Unwinding stops the service and removes the spaces, which the default handler would not.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

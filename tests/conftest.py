@@ -27,6 +27,14 @@ def _settings(data_dir, **values):
     return Settings(_env_file=None, **{"data_dir": data_dir, "port": 0, **values})
 
 
+@pytest.fixture(autouse=True)
+def _logging_restored():
+    """A command that runs in this process points the logs at a stream that ends with its test."""
+    before = structlog.get_config()
+    yield
+    structlog.configure(**before)
+
+
 @pytest.fixture(scope="session")
 def embedder():
     from memory_service.inference.embedder import load_embedder

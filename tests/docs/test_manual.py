@@ -58,6 +58,6 @@ def test_the_examples_run(start, tmp_path, page):
         done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         printed += done.stdout
-    assert printed
+    assert blocks
     for shown in re.findall(r"^```text\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         assert shown in printed
