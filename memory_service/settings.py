@@ -72,7 +72,7 @@ class Settings(BaseSettings):
     retention_days: float | None = Field(None, gt=0, le=36_500)
     """Erase memories older than this, in spaces with no period of their own."""
     redact: Literal["secrets", "secrets,pii", "pii", "none"] = "secrets"
-    """What is replaced before storing: `secrets`, `secrets,pii` or `none`."""
+    """What is replaced before storing: `secrets`, `pii`, `secrets,pii` or `none`."""
 
     max_request_bytes: int = Field(16 * _MB, ge=1)
     """The largest request body."""

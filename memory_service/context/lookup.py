@@ -41,7 +41,7 @@ def queries(plan: Plan) -> list[str]:
         leans = words <= _FRAGMENT_WORDS or (
             words <= _FOLLOW_UP_WORDS and _LEANS_BACK.search(asked)
         )
-        texts = [_gist(steps[-3:]), asked] if leans and len(steps) > 1 else [asked]
+        texts = [asked, _gist(steps[-3:])] if leans and len(steps) > 1 else [asked]
     return [text for text in texts if text.strip()]
 
 

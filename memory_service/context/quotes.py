@@ -58,7 +58,8 @@ def _extent(memory: Memory, span: Span) -> str:
     size = len(memory.text)
     if span.end - span.start >= size:
         return ""
-    return f" (excerpt {span.start}-{span.end} of {size} characters, id “{one_line(memory.id)}”)"
+    by_id = "" if memory.kind == "scratchpad" else f", id “{one_line(memory.id)}”"
+    return f" (excerpt {span.start}-{span.end} of {size} characters{by_id})"
 
 
 def _lines(text: str) -> str:

@@ -13,6 +13,7 @@ StoredKind = Literal[Kind, "scratchpad", "summary"]
 Role = Literal["system", "developer", "user", "assistant", "tool"]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
+NOTE_KINDS: tuple[NoteKind, ...] = get_args(NoteKind)
 
 
 class Span(NamedTuple):

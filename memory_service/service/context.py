@@ -197,9 +197,12 @@ class ContextBuilder:
             return []
         if not self.has_llm:
             return ["summary", "summary_no_llm"]
-        with self.database.write() as tx:
-            if space := self.spaces.find(tx, access.name, lock=True):
-                summaries.request(tx, space, planned.window[0], planned.unsummarised)
+        try:
+            with self.database.write() as tx:
+                if space := self.spaces.find(tx, access.name, lock=True):
+                    summaries.request(tx, space, planned.window[0], planned.unsummarised)
+        except UnavailableError:  # such as a full disk, on which the window can still be read
+            return ["summary", "summary_failing"]
         return ["summary", "summary_failing" if planned.failing else "summary_pending"]
 
 

@@ -24,7 +24,7 @@ class Intake:
         `place`, such as "messages.3.", goes before the name of a field in an error.
         """
         _check_names(draft, place)
-        field = place + ("content" if place and draft.kind == "message" else "text")
+        field = place + ("content" if place.startswith("messages.") else "text")
         text, parts, in_text = self.text(draft.text, draft.parts, field)
         metadata, in_metadata = self.metadata(draft.metadata, f"{place}metadata")
         name, in_name = self.redactor.text(storable(draft.name)) if draft.name else (None, 0)
@@ -36,7 +36,7 @@ class Intake:
     ) -> tuple[str, tuple[Part, ...], int]:
         """Parts are redacted one by one, so that a tool call's arguments stay valid JSON."""
         text = storable(text)
-        _check_size(len(text.encode()), self.max_text_bytes, field, "MEMORY_MAX_TEXT_BYTES")
+        self._check_text(text, field)
         pieces, moved, found, read, written = [], [], 0, 0, 0
         for part in parts:
             redact = self.redactor.arguments if part.type == "tool_call" else self.redactor.text
@@ -47,7 +47,9 @@ class Intake:
             pieces += [before, inside]
             found, read, written = found + in_before + in_part, part.span.end, moved[-1].span.end
         rest, in_rest = self.redactor.text(text[read:])
-        return "".join([*pieces, rest]), tuple(moved), found + in_rest
+        text = "".join([*pieces, rest])
+        self._check_text(text, field)  # a placeholder can be longer than what it replaces
+        return text, tuple(moved), found + in_rest
 
     def metadata(
         self, metadata: Mapping[str, Any], field: str = "metadata"
@@ -55,9 +57,17 @@ class Intake:
         if not metadata:
             return {}, 0
         metadata = storable(dict(metadata))
+        self._check_metadata(metadata, field)
+        metadata, found = self.redactor.json(metadata)
+        self._check_metadata(metadata, field)
+        return metadata, found
+
+    def _check_text(self, text: str, field: str) -> None:
+        _check_size(len(text.encode()), self.max_text_bytes, field, "MEMORY_MAX_TEXT_BYTES")
+
+    def _check_metadata(self, metadata: Mapping[str, Any], field: str) -> None:
         size = len(json.dumps(metadata, ensure_ascii=False, separators=(",", ":")).encode())
         _check_size(size, self.max_metadata_bytes, field, "MEMORY_MAX_METADATA_BYTES")
-        return self.redactor.json(metadata)
 
 
 def _check_names(draft: Draft, place: str) -> None:

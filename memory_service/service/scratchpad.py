@@ -118,7 +118,7 @@ class Scratchpad:
                 id=ref.id,
                 key=ref.name,
                 session=ref.session,
-                text=text,
+                text=check_block_size(text),  # redaction can lengthen it
                 sources=writes.inherited_sources(tx, old, text) if old else (),
             )
             return writes.overwrite(tx, space, draft), redacted

@@ -61,7 +61,7 @@ class Transfer:
             space = self.spaces.find_or_create(tx, access.name)
             for record in records:
                 if isinstance(record, SpaceRecord):
-                    _adopt_settings(tx, space, record)
+                    _adopt_settings(tx, space, record, access.caller.id)
             drafts = [d for d, _ in admitted if not identity.buried(tx, space, d.sources)]
             added = self.writer.add_new(tx, space, [d for d in drafts if d.kind != "scratchpad"])
             added += sum(_put_if_newer(tx, space, d) for d in drafts if d.kind == "scratchpad")
@@ -117,17 +117,22 @@ def _draft(record: MemoryRecord | BlockRecord) -> Draft:
 
 def _put_if_newer(tx: Transaction, space: Space, block: Draft) -> bool:
     here = memories.get(tx, space, str(block.id))
+    if here is None and identity.buried(tx, space, [str(block.id)]):
+        return False
     if here and block.created_at and here.created_at >= block.created_at:
         return False
     writes.overwrite(tx, space, block)
     return True
 
 
-def _adopt_settings(tx: Transaction, space: Space, record: SpaceRecord) -> None:
-    """Only in an empty space: a retention period would erase what another one already holds."""
-    if spaces.count(tx, space) == (0, 0):
-        settings = record.model_dump(include={"retention_days", "reviewer"}, exclude_defaults=True)
-        spaces.configure(tx, space, settings)
+def _adopt_settings(tx: Transaction, space: Space, record: SpaceRecord, caller: str) -> None:
+    """Only in an unused space: a retention period would erase what another one already holds."""
+    if memories.portable(tx, space, 0, 1).items or any(spaces.configuration(tx, space).values()):
+        return
+    settings = record.model_dump(include={"retention_days", "reviewer"}, exclude_defaults=True)
+    spaces.configure(tx, space, settings)
+    if record.retention_days:
+        audit.record(tx, caller, "set_retention", space.name, str(record.retention_days))
 
 
 def _jsonl(records: Sequence[Record]) -> str:

@@ -65,7 +65,7 @@ _ROWS = sa.select(
 )
 
 
-def _rows(*visible: Condition) -> sa.Select[Any]:
+def _rows(*visible: Condition) -> sa.Executable:
     """Inside CASE the conditions cannot tempt a planner to walk the whole space by an index."""
     return _ROWS.where(sa.case(*((each, True) for each in visible), else_=False))
 

@@ -19,7 +19,7 @@ from memory_service.store import identity
 from memory_service.store.database import Transaction
 from memory_service.store.memories import in_batches
 from memory_service.store.schema import memories, sessions
-from memory_service.store.visibility import live, session_pk
+from memory_service.store.visibility import SPOKEN, live, session_pk
 
 _m = memories.c
 _KEY_LENGTH = 24
@@ -111,8 +111,7 @@ def free_ids(
 
 def ending(tx: Transaction, space: Space, session: str, limit: int) -> Ending:
     pk = session_pk(space, session)
-    spoken = _m.seq.is_not(None) & _m.role.not_in(("system", "developer"))
-    query = _ROWS.where(live(space), _m.session == pk, spoken).order_by(_m.seq.desc()).limit(limit)
+    query = _ROWS.where(live(space), _m.session == pk, SPOKEN).order_by(_m.seq.desc()).limit(limit)
     last_seq = tx.value(sa.select(sessions.c.last_seq).where(sessions.c.pk == pk))
     return Ending(tuple(map(_row, reversed(tx.rows(query)))), last_seq or 0)
 

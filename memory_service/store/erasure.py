@@ -10,7 +10,6 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from memory_service.domain.memory import KINDS
 from memory_service.domain.space import Space
 from memory_service.store import bodies, identity, jobs, schema
 from memory_service.store.database import Transaction
@@ -28,10 +27,11 @@ def erase(
     for some in in_batches(pks):
         rows = tx.rows(_OUTLINE.where(_m.pk.in_(some)))
         _delete(tx, some)
-        jobs.enqueue(tx, "remove", space, (row.pk for row in rows if row.kind != "summary"))
+        written = [row for row in rows if row.kind != "summary"]
+        jobs.enqueue(tx, "remove", space, (row.pk for row in written))
         jobs.enqueue(tx, "scrub", space, [space])
         if bury:
-            identity.bury(tx, space, (identity.hashed(r.id) for r in rows if r.kind in KINDS))
+            identity.bury(tx, space, (identity.hashed(row.id) for row in written))
         if derived:
             erase(tx, space, _written_from(tx, space, rows) + _summaries_of(tx, space, rows))
 

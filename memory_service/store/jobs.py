@@ -143,7 +143,7 @@ def release(tx: Transaction, token: str | None = None) -> None:
 
 def retry_failed(tx: Transaction, space: int) -> int:
     failed = jobs.update().where(_j.space == space, _j.failed)
-    return tx.run(failed.values(due_at=utc_now(), **_AFRESH))
+    return tx.run(failed.values(due_at=utc_now(), queued_at=utc_now(), **_AFRESH))
 
 
 def cancel(tx: Transaction, space: int, tasks: Collection[Task]) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from memory_service.domain.memory import Draft, Memory
+from memory_service.domain.memory import NOTE_KINDS, Draft, Memory
 from memory_service.domain.space import Space
 from memory_service.store import backlog, blocks, erasure, identity, jobs, schema, sessions, writes
 from memory_service.store.database import Transaction
@@ -45,7 +45,7 @@ def latest_notes(tx: Transaction, space: Space, limit: int) -> list[Memory]:
 
 def rivals(tx: Transaction, space: Space, draft: Draft) -> list[Memory]:
     """What storing the draft would overwrite or supersede."""
-    same_key = _m.kind.in_(("semantic", "episodic", "procedural")) & (_m.key == draft.key)
+    same_key = _m.kind.in_(NOTE_KINDS) & (_m.key == draft.key)
     same = _m.id == draft.id if draft.kind == "scratchpad" else same_key
     return [from_row(row) for row in tx.rows(WHOLE.where(live(space), same).order_by(_m.pk))]
 

@@ -6,7 +6,7 @@ from memory_service.domain.memory import Memory
 from memory_service.domain.space import Space
 from memory_service.store import memories, schema
 from memory_service.store.database import Transaction
-from memory_service.store.visibility import live
+from memory_service.store.visibility import SPOKEN, live
 
 _m = schema.memories.c
 _AT_ONCE = 200
@@ -16,8 +16,7 @@ def after(
     tx: Transaction, space: Space, session: int, seq: int, through: int | None = None
 ) -> list[Memory]:
     """Some of the next turns, without the system and developer messages."""
-    spoken = _m.role.not_in(("system", "developer"))
-    query = sa.select(_m.pk).where(live(space), _m.session == session, _m.seq > seq, spoken)
+    query = sa.select(_m.pk).where(live(space), _m.session == session, _m.seq > seq, SPOKEN)
     if through is not None:
         query = query.where(_m.seq <= through)
     pks = memories.affordable(tx, tx.values(query.order_by(_m.seq).limit(_AT_ONCE)))

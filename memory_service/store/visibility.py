@@ -13,6 +13,8 @@ Condition = sa.ColumnElement[bool]
 _m = memories.c
 _FIRST_MOMENT = datetime.min.replace(tzinfo=UTC)
 
+SPOKEN = _m.seq.is_not(None) & _m.role.not_in(("system", "developer"))
+
 
 def _live(space: object, now: object, horizon: object) -> Condition:
     condition = (_m.space == space) & (_m.expires_at.is_(None) | (_m.expires_at > now))

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -14,7 +14,7 @@ from memory_service.domain.space import Space
 from memory_service.store.bodies import parts_from_json
 from memory_service.store.database import Transaction
 from memory_service.store.schema import bodies, memories
-from memory_service.store.visibility import Condition, live, session_pk
+from memory_service.store.visibility import SPOKEN, Condition, live, session_pk
 
 _m = memories.c
 _BATCH = 128
@@ -50,6 +50,7 @@ class Transcript:
     tx: Transaction
     space: Space
     session: str
+    _starts: dict[int, str] = field(default_factory=dict)  # of long texts, as far as read
 
     def newest_first(self) -> Iterator[Outline]:
         query = _ROWS.where(self._turns()).order_by(_m.seq.desc()).limit(_BATCH)
@@ -72,8 +73,10 @@ class Transcript:
         driver = self.tx.connection.connection.driver_connection
         if isinstance(driver, sqlite3.Connection):
             # SQLite's substr() would first load the whole text.
-            with driver.blobopen(bodies.name, "text", message.pk, readonly=True) as blob:
-                return span.of(blob.read(4 * span.end).decode(errors="ignore"))
+            if len(self._starts.get(message.pk, "")) < min(span.end, message.size):
+                with driver.blobopen(bodies.name, "text", message.pk, readonly=True) as blob:
+                    self._starts[message.pk] = blob.read(4 * span.end).decode(errors="ignore")
+            return span.of(self._starts.get(message.pk, ""))
         piece = sa.func.substr(bodies.c.text, span.start + 1, span.end - span.start)
         return self.tx.value(sa.select(piece).where(bodies.c.pk == message.pk)) or ""
 
@@ -97,8 +100,7 @@ class Transcript:
 
     def _turns(self) -> Condition:
         in_session = _m.session == session_pk(self.space, self.session)
-        spoken = _m.seq.is_not(None) & _m.role.not_in(("system", "developer"))
-        return live(self.space) & in_session & spoken
+        return live(self.space) & in_session & SPOKEN
 
 
 def _outline(row: Any) -> Outline:

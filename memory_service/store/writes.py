@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from memory_service.domain.filter import metadata_tags
 from memory_service.domain.ids import new_id
-from memory_service.domain.memory import KINDS, Draft, Memory
+from memory_service.domain.memory import NOTE_KINDS, Draft, Memory
 from memory_service.domain.space import Space
 from memory_service.store import bodies, erasure, identity, jobs, sessions
 from memory_service.store.database import Transaction
@@ -17,7 +17,6 @@ from memory_service.store.schema import memories, sources, spaces
 from memory_service.store.visibility import live
 
 _m = memories.c
-_NOTES = tuple(kind for kind in KINDS if kind != "message")
 
 
 def add(tx: Transaction, space: Space, drafts: Sequence[Draft]) -> list[Memory]:
@@ -43,7 +42,7 @@ def add(tx: Transaction, space: Space, drafts: Sequence[Draft]) -> list[Memory]:
         sessions.set_last_seq(tx, session, last_seq)
 
     stored = _insert(tx, space, new, rows, [draft.sources for draft in drafts])
-    for key in {memory.key for memory in stored if memory.key and memory.kind in _NOTES}:
+    for key in {memory.key for memory in stored if memory.key and memory.kind in NOTE_KINDS}:
         _keep_latest(tx, space, key)
     return stored
 
@@ -136,7 +135,7 @@ def _insert(
 def _keep_latest(tx: Transaction, space: Space, key: str) -> None:
     """Supersede all but the latest note with a key. That is for good, even if the latest goes."""
     rivals = sa.select(_m.pk, _m.superseded, _m.created_at, _m.position).where(
-        live(space), _m.kind.in_(_NOTES), _m.key == key
+        live(space), _m.kind.in_(NOTE_KINDS), _m.key == key
     )
     older = sorted(tx.rows(rivals), key=lambda row: (row.created_at, row.position))[:-1]
     if losers := [row.pk for row in older if not row.superseded]:

@@ -96,3 +96,27 @@ def test_a_line_with_an_odd_value_is_refused_or_can_be_read_back(service):
     ok(space.request("POST", "/sessions/s/context", {}))
     eventually(lambda: space.get()["pending"] == 0)
     assert space.get()["failed"] == 0
+
+
+def test_an_import_brings_back_no_deleted_block_but_a_person_can_write_it_again(space):
+    ok(space.request("PUT", "/scratchpad/plan", {"text": "Go by train."}))
+    export = space.request("GET", "/export").content
+    space.erase("/scratchpad/plan")
+    assert ok(space.request("POST", "/import", content=export))["imported"] == 0
+    assert space.get("/scratchpad")["items"] == []
+    ok(space.request("PUT", "/scratchpad/plan", {"text": "Go by bus."}))
+    assert space.get("/scratchpad/plan")["text"] == "Go by bus."
+
+
+def test_an_imported_retention_period_spares_a_space_that_holds_only_blocks(live):
+    source, target = live.space(), live.space()
+    ok(source.request("PATCH", json={"retention_days": 1}))
+    ok(target.request("PUT", "/scratchpad/plan", {"text": "Go by train."}))
+    ok(target.request("POST", "/import", content=source.request("GET", "/export").content))
+    assert target.get()["retention_days"] is None
+
+
+def test_what_redaction_lengthens_past_a_limit_is_refused_so_every_export_can_be_imported(live):
+    secret = " postgres://ann:pw1@db/x"
+    text = "x " * ((16_000 - len(secret)) // 2) + secret
+    assert live.space().request("PUT", "/scratchpad/plan", {"text": text}).status_code == 413
