@@ -25,7 +25,7 @@ def failing(*_):
 
 
 def steps(live, embedder):
-    (keywords,), (embed,) = Indexing(live.database, live.index, embedder).lanes()
+    (keywords,), (embed,), _ = Indexing(live.database, live.index, embedder).lanes()
     return keywords, embed
 
 
