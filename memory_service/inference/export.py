@@ -53,6 +53,7 @@ def export(source: TorchModel, folder: Path) -> None:
     _trace(source, full)
     options = FusionOptions("bert")
     options.enable_embed_layer_norm = False  # fused, the vocabulary's table would stay in floats
+    options.enable_skip_layer_norm = options.enable_bias_skip_layer_norm = False  # see SLOW_FUSIONS
     config = source.module[0].auto_model.config
     heads, hidden = config.num_attention_heads, config.hidden_size
     fused = optimize_model(str(full), "bert", heads, hidden, options, opt_level=0)

@@ -18,6 +18,7 @@ GRAPH, TOKENIZER, CARD = "model.onnx", "tokenizer.json", "card.json"
 _BATCH_TOKENS = 384  # larger batches fall out of the CPU's cache and are no faster
 _MAX_QUERY_THREADS = 4
 _MAX_PASSAGE_THREADS = 16
+SLOW_FUSIONS = ["SkipLayerNormFusion"]  # on a CPU it takes thrice the time of its two parts
 
 Feed = dict[str, NDArray[np.int64]]
 
@@ -84,8 +85,13 @@ def _session(folder: Path, threads: int) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
-    # A pool that spins takes the cores from everything else on a busy machine.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Waking a thread takes as long as a query's operator, so threads spin between operators. Any
+    # longer, and they would take the cores from everything else on a busy machine.
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "200")
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(
-        str(folder / GRAPH), options, providers=["CPUExecutionProvider"]
+        str(folder / GRAPH),
+        options,
+        providers=["CPUExecutionProvider"],
+        disabled_optimizers=SLOW_FUSIONS,
     )
