@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -82,21 +83,22 @@ def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 
 
 def _payload(space: int, memory: Memory) -> Json:
-    values = {
-        "memory": memory.id,
-        "kind": memory.kind,
-        "session": memory.session,
-        "role": memory.role,
-        "agent": memory.agent,
-    }
-    tags = [tag(name, value) for name, value in values.items() if value is not None]
+    shared = _shared_tags(
+        kind=memory.kind, session=memory.session, role=memory.role, agent=memory.agent
+    )
+    tags = [tag("memory", memory.id), *shared, *metadata_tags(memory.metadata)]
     return {
         "tenant": tenant(space, scratchpad=memory.kind == "scratchpad"),
-        "tags": sorted({tag_number(each) for each in tags + metadata_tags(memory.metadata)}),
+        "tags": sorted(set(map(tag_number, tags))),
         "memory": memory.pk,
         "created": to_micros(memory.created_at),
         "seq": memory.seq or 0,
     }
+
+
+@lru_cache(maxsize=64)
+def _shared_tags(**values: str | None) -> Sequence[str]:
+    return [tag(name, value) for name, value in values.items() if value is not None]
 
 
 def _dense(vector: Dense, dimensions: int) -> list[float]:

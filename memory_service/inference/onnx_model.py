@@ -15,7 +15,7 @@ from memory_service.inference.model import Card, Input
 
 GRAPH, TOKENIZER, CARD = "model.onnx", "tokenizer.json", "card.json"
 
-_BATCH_TOKENS = 384  # larger batches fall out of the CPU's cache and are no faster
+_BATCH_TOKENS = 192  # larger batches hold more padding and fall out of the CPU's cache
 _MAX_QUERY_THREADS = 4
 _MAX_PASSAGE_THREADS = 16
 SLOW_FUSIONS = ["SkipLayerNormFusion"]  # on a CPU it takes thrice the time of its two parts

@@ -2,9 +2,12 @@
 
 A step takes a bounded share of passages from each job and keeps its place in the job's cursor,
 so a 2 MB text is many short steps between which others have their turn.
+
+Cutting a short text would take longer than all else in the keyword step, so there it is one point.
+The embedding step cuts it, and its first passage replaces that point.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -16,10 +19,13 @@ from memory_service.ingest.steps import Commit, Standing, Step
 from memory_service.store import jobs, memories, passages
 from memory_service.store.database import Database, Transaction
 from memory_service.store.jobs import Job, Task
+from memory_service.text.chunking import is_short
 from memory_service.text.traits import traits
 
-_KEYWORD_JOBS, _KEYWORD_PASSAGES = 128, 768
-_EMBED_JOBS, _EMBED_PASSAGES = 48, 128
+_KEYWORD_JOBS, _KEYWORD_PASSAGES = 256, 768
+_EMBED_JOBS, _EMBED_PASSAGES = 96, 192
+
+_Cut = Callable[[str, int], Iterator[Span]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +44,10 @@ class Indexing:
     embedder: Embedder
 
     def lanes(self) -> list[list[Step]]:
-        """Two lanes embed, so that the model has work while one of them reads and writes."""
+        """Two for each step, so that one computes while the other waits to read or write."""
+        keywords = Step("keywords", self._keywords, _KEYWORD_JOBS)
         embed = Step("embed", self._embed, _EMBED_JOBS)
-        return [[Step("keywords", self._keywords, _KEYWORD_JOBS)], [embed], [embed]]
+        return [[keywords], [keywords], [embed], [embed]]
 
     def _keywords(self, batch: Sequence[Job]) -> Commit:
         shares = self._write(batch, _KEYWORD_PASSAGES, embedder=None)
@@ -68,27 +75,31 @@ class Indexing:
         with self.database.read() as tx:
             pks = memories.affordable(tx, [job.subject for job in batch])
             loaded = memories.by_pks(tx, pks)
-        shares = {
-            job: self._share(loaded.get(job.subject), job.cursor, budget // len(pks))
-            for job in batch[: len(pks)]
-        }
-        todo = [
-            Passage(job.space, share.memory, span)
-            for job, share in shares.items()
-            if share.memory
-            for span in share.spans
-        ]
+        chunker = self.embedder.chunker
+        cut = chunker.spans if embedder else chunker.outline
+        shares: dict[Job, _Share] = {}
+        todo: list[Passage] = []
+        for job in batch[: len(pks)]:
+            share = _share(loaded.get(job.subject), cut, job.cursor, budget // len(pks))
+            shares[job] = share
+            if share.memory:
+                todo += (Passage(job.space, share.memory, span) for span in share.spans)
+            if len(todo) >= budget:  # the other jobs are released as they are
+                break
         if todo:
             self.index.upsert(points(todo, embedder))
         if gone := [job.subject for job, share in shares.items() if share.memory is None]:
             self.index.remove(gone)
         return shares
 
-    def _share(self, memory: Memory | None, cursor: int, most: int) -> _Share:
-        if memory is None or not memory.recallable:
-            return _Share(None)
-        spans = list(islice(self.embedder.chunker.spans(memory.text, cursor), most + 1))
-        return _Share(memory, spans[:most], last=len(spans) <= most)
+
+def _share(memory: Memory | None, cut: _Cut, cursor: int, most: int) -> _Share:
+    if memory is None or not memory.recallable:
+        return _Share(None)
+    if is_short(memory.text):  # all at once, or its later words could not be found in between
+        return _Share(memory, list(cut(memory.text, cursor)))
+    spans = list(islice(cut(memory.text, cursor), most + 1))
+    return _Share(memory, spans[:most], last=len(spans) <= most)
 
 
 def _move_on(

@@ -1,5 +1,6 @@
 """Which part of each memory to quote."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -66,7 +67,7 @@ def _best_start(pk: int, lists: Lists) -> int | None:
 
 def _widened(memory: Memory, passages: Sequence[Span], start: int) -> Excerpt:
     """Grow by the passages after it and then those before, but never across a posted-back block."""
-    place = min(range(len(passages)), key=lambda n: abs(passages[n].start - start))
+    place = max(0, bisect_right(passages, start, key=lambda passage: passage.start) - 1)
     span = core = passages[place]
     for side in (passages[place + 1 :], passages[:place][::-1]):
         for other in side:

@@ -73,7 +73,7 @@ def _prepare(path: Path) -> int:
         migrate(database)
         with database.write() as tx:
             facts.clear(tx, "index_epoch")
-            jobs.release(tx)
+            jobs.release_all(tx)
             return memories.total(tx)
 
 

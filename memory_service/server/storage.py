@@ -45,7 +45,7 @@ def open_storage(settings: Settings) -> Iterator[tuple[Database, Index]]:
             facts.put_if_unset(tx, "installation", secrets.token_hex(6))
             installation = str(facts.get(tx, "installation"))
             if alone:
-                jobs.release(tx)  # whoever held a lease is dead
+                jobs.release_all(tx)  # whoever held a lease is dead
         yield database, stack.enter_context(closing(_index(settings, installation)))
 
 

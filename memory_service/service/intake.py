@@ -28,8 +28,9 @@ class Intake:
         text, parts, in_text = self.text(draft.text, draft.parts, field)
         metadata, in_metadata = self.metadata(draft.metadata, f"{place}metadata")
         name, in_name = self.redactor.text(storable(draft.name)) if draft.name else (None, 0)
-        admitted = replace(draft, text=text, parts=parts, metadata=metadata, name=name)
-        return admitted, in_text + in_metadata + in_name
+        if (text, parts, metadata, name) != (draft.text, draft.parts, draft.metadata, draft.name):
+            draft = replace(draft, text=text, parts=parts, metadata=metadata, name=name)
+        return draft, in_text + in_metadata + in_name
 
     def text(
         self, text: str, parts: tuple[Part, ...] = (), field: str = "text"

@@ -52,7 +52,9 @@ class Writer:
         for number, draft in enumerate(drafts):
             place = f"messages.{number}." if draft.kind == "message" else ""
             draft, found = self.intake.admit(draft, place)
-            admitted.append(replace(draft, id=draft.id or _id_for(idempotency_key, number)))
+            if not draft.id:
+                draft = replace(draft, id=_id_for(idempotency_key, number))
+            admitted.append(draft)
             redacted += found
         ids = tuple(str(draft.id) for draft in admitted)
 

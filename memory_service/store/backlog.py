@@ -9,13 +9,14 @@ import sqlalchemy as sa
 
 from memory_service.store.database import Transaction
 from memory_service.store.jobs import ERASING, INDEXING, Task
+from memory_service.store.lists import one_of
 from memory_service.store.memories import in_batches
 from memory_service.store.schema import jobs, memories
 
 _j = jobs.c
 _ANY_TASK = _j.task.in_(get_args(Task))  # the index begins with the task
 _PENDING = sa.select(sa.func.count()).where(
-    _j.task.in_(INDEXING), ~_j.failed, _j.space == sa.bindparam("space")
+    one_of(_j.task, INDEXING), ~_j.failed, _j.space == sa.bindparam("space")
 )
 
 

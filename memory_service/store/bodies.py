@@ -16,14 +16,16 @@ from memory_service.domain.memory import Memory, Part, Span
 from memory_service.store.database import Transaction
 from memory_service.store.schema import bodies
 
+_json = json.JSONEncoder(ensure_ascii=False).encode
+
 
 def append(tx: Transaction, stored: Iterable[Memory]) -> None:
     rows = [
         {
             "pk": memory.pk,
             "text": memory.text,
-            "parts": json.dumps(parts_to_json(memory.parts), ensure_ascii=False),
-            "metadata": json.dumps(memory.metadata, ensure_ascii=False),
+            "parts": _json(parts_to_json(memory.parts)) if memory.parts else "[]",
+            "metadata": _json(memory.metadata) if memory.metadata else "{}",
         }
         for memory in sorted(stored, key=lambda memory: memory.pk)
     ]

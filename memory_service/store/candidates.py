@@ -12,7 +12,7 @@ from memory_service.domain.filter import Filter
 from memory_service.domain.memory import KINDS, Span
 from memory_service.domain.space import Space
 from memory_service.store.database import Transaction
-from memory_service.store.memories import in_batches
+from memory_service.store.lists import numbers, one_of
 from memory_service.store.schema import jobs, memories, passages
 from memory_service.store.visibility import LIVE, Condition, live_values, matching
 
@@ -46,7 +46,7 @@ def _around() -> sa.Select[Any]:
     return (
         sa.select(near.c.pk)
         .join_from(seed, near, (near.c.session == seed.c.session) & close)
-        .where(seed.c.pk.in_(sa.bindparam("seeds")))
+        .where(seed.c.pk.in_(numbers("seeds")))
     )
 
 
@@ -59,7 +59,7 @@ _ROWS = sa.select(
     sa.exists().where(jobs.c.topic == "index", jobs.c.subject == _m.pk),
     *(_m.role, _m.name),
 ).where(
-    _m.pk.in_(sa.union_all(_around(), sa.select(_m.pk).where(_m.pk.in_(sa.bindparam("hits"))))),
+    _m.pk.in_(sa.union_all(_around(), numbers("hits"))),
     _m.traits.is_not(None),
     ~_m.superseded,
 )
@@ -70,7 +70,7 @@ def _rows(*visible: Condition) -> sa.Executable:
     return _ROWS.where(sa.case(*((each, True) for each in visible), else_=False))
 
 
-_UNFILTERED = _rows(LIVE & _m.kind.in_(KINDS))  # building it takes as long as running it
+_UNFILTERED = _rows(LIVE & one_of(_m.kind, KINDS))  # building it takes as long as running it
 
 _LATEST = (
     sa.select(_m.name, _m.role)
@@ -97,13 +97,9 @@ def read(
         query, values = _UNFILTERED, live_values(space)
     else:
         query, values = _rows(*(matching(space, only) for space in spaces)), {}
-    found = {
-        row[0]: row
-        for some in in_batches(hits)
-        for row in tx.tuples(query, {"hits": some, "seeds": seeds, **values})
-    }
-    *numbers, role, name = list(zip(*found.values(), strict=True)) or [()] * 9
-    columns = np.array(numbers, np.int64)
+    found = tx.tuples(query, {"hits": hits, "seeds": seeds, **values})
+    *figures, role, name = list(zip(*found, strict=True)) or [()] * 9
+    columns = np.array(figures, np.int64)
     order = np.lexsort((columns[2], columns[1]))
     pk, thread, seq, micros, traits, digest, waiting = columns[:, order]
     roles, names = np.array([role, name], object)[:, order]
@@ -112,7 +108,7 @@ def read(
 
 def speakers(tx: Transaction, spaces: Sequence[Space]) -> set[str]:
     """The names on each space's latest turns."""
-    return {name for space in spaces for (name,) in tx.rows(_SPEAKERS, {"space": space.pk})}
+    return {name for space in spaces for (name,) in tx.tuples(_SPEAKERS, {"space": space.pk})}
 
 
 def passages_within(tx: Transaction, ranges: Mapping[int, Span]) -> dict[int, list[Span]]:

@@ -25,6 +25,9 @@ _SESSION = {
     "tcp_keepalives_count": "3",
 }
 
+# Begins an INSERT that can take an ON CONFLICT clause.
+Insert = Callable[[sa.Table], postgresql.Insert | sqlite.Insert]
+
 
 class Transaction:
     """One transaction. Outside this package it is only passed along."""
@@ -32,6 +35,7 @@ class Transaction:
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
         self.postgres = connection.dialect.name == "postgresql"
+        self.insert: Insert = postgresql.insert if self.postgres else sqlite.insert
         self.queued: set[str] = set()  # the tasks that this transaction gave new work
 
     def run(self, statement: sa.Executable, values: Mapping[str, Any] | None = None) -> int:
@@ -58,10 +62,6 @@ class Transaction:
 
     def value(self, statement: sa.Executable, values: Mapping[str, Any] | None = None) -> Any:
         return self.connection.scalar(statement, values)
-
-    def insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
-        """An INSERT that can take an ON CONFLICT clause."""
-        return postgresql.insert(table) if self.postgres else sqlite.insert(table)
 
     def lock_setup(self) -> None:
         """Wait for other processes' migrations and rebuilds. SQLite has but one writer anyway."""
@@ -130,7 +130,7 @@ class Database:
             if self.postgres:
                 connection.execution_options(isolation_level="REPEATABLE READ")
             else:
-                connection.exec_driver_sql("BEGIN")
+                connection.connection.execute("BEGIN")  # it cannot fail, so it needs no wrapping
             yield Transaction(connection)
 
     @contextmanager

@@ -13,12 +13,15 @@ from memory_service.store.database import Transaction
 from memory_service.store.memories import in_batches
 from memory_service.store.schema import idempotency_keys, memories, tombstones
 
+_FEW = 20  # hashing this many ids takes as long as a statement
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
+
 
 def fingerprint(memory: Draft | Memory) -> int:
     """A hash of the content. Times are left out: a retry may well stamp new ones."""
     about = [memory.kind, memory.session, memory.role, memory.name, memory.agent, memory.key]
     said = [memory.text, parts_to_json(memory.parts), memory.metadata]
-    return _number(json.dumps([about, said], sort_keys=True))
+    return _number(_sorted_json([about, said]))
 
 
 def digest(text: str) -> int:
@@ -42,8 +45,10 @@ def taken(tx: Transaction, space: Space, ids: Sequence[str]) -> dict[str, tuple[
 
 def buried(tx: Transaction, space: Space, ids: Sequence[str]) -> set[str]:
     """Those of the ids that belonged to a memory that was erased."""
-    by_hash = {hashed(memory_id): memory_id for memory_id in ids}
     query = sa.select(tombstones.c.id_hash).where(tombstones.c.space == space.pk)
+    if len(ids) > _FEW and tx.value(query.limit(1)) is None:
+        return set()
+    by_hash = {hashed(memory_id): memory_id for memory_id in ids}
     return {
         by_hash[id_hash]
         for some in in_batches(list(by_hash))

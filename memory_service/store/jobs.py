@@ -6,15 +6,18 @@ job raises its `version`; a worker that holds an older version cannot finish it.
 """
 
 import secrets
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
+from functools import cache
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from memory_service.domain.times import utc_now
-from memory_service.store.database import Transaction
+from memory_service.store.database import Insert, Transaction
+from memory_service.store.lists import numbers
 from memory_service.store.schema import Instant, jobs, memories
 
 Task = Literal["keywords", "embed", "remove", "scrub", "drop_space", "summarize", "review"]
@@ -22,8 +25,24 @@ Task = Literal["keywords", "embed", "remove", "scrub", "drop_space", "summarize"
 INDEXING: tuple[Task, ...] = ("keywords", "embed")
 ERASING: tuple[Task, ...] = ("remove", "scrub", "drop_space")
 
+CROWD = 64  # more keyword jobs than this in one space are taken for an import
+
 _j = jobs.c
 _AFRESH = {"attempts": 0, "failed": False, "error": None}
+_IDLE = _j.lease.is_(None) | (_j.leased_until < sa.bindparam("now"))
+_SUBJECTS = numbers("subjects").add_columns(sa.bindparam("owner", type_=sa.BigInteger))
+_MEMORIES = sa.select(memories.c.pk, memories.c.space).order_by(memories.c.pk)
+_LISTED = _j.pk.in_(numbers("pks"))
+_HELD = _j.lease == sa.bindparam("token")
+_UNCHANGED = _LISTED & _HELD & (_j.version == sa.bindparam("seen"))
+
+# Every step runs these, and building one takes longer than running it.
+_TAKE = jobs.update().where(_LISTED).values(attempts=_j.attempts + 1)
+_VERSIONS = sa.select(_j.pk, _j.version).where(_HELD).with_for_update()
+_FINISH = jobs.delete().where(_UNCHANGED)
+_ADVANCE = jobs.update().where(_UNCHANGED).values(_AFRESH)
+_REFUND = jobs.update().where(_HELD, _j.attempts > 0).values(attempts=_j.attempts - 1)
+_RELEASE = jobs.update().where(_HELD).values(lease=None, leased_until=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,11 +61,9 @@ class Job:
 
 def enqueue(tx: Transaction, task: Task, space: int, subjects: Iterable[int]) -> None:
     """Queue a task from its start, in place of whatever was queued on its topic."""
-    now = utc_now()
-    common = {"space": space, "topic": _topic(task), "task": task, "queued_at": now, "due_at": now}
-    rows = [{**common, "subject": subject} for subject in subjects]
-    if rows:
-        tx.run_each(_replacing(tx.insert(jobs)), rows)
+    if listed := list(dict.fromkeys(subjects)):
+        values = {"subjects": listed, "owner": space, "now": utc_now()}
+        tx.run(_queuing(tx.insert, task, _SUBJECTS), values)
         tx.queued.add(task)
 
 
@@ -67,15 +84,11 @@ def request(tx: Transaction, task: Task, space: int, subject: int, cursor: int =
 
 
 def enqueue_everything(tx: Transaction) -> None:
-    now = sa.literal(utc_now(), Instant)
-    task, topic = sa.literal("keywords"), sa.literal(_topic("keywords"))
-    each = sa.select(memories.c.space, topic, memories.c.pk, task, now, now).where(sa.true())
-    columns = ["space", "topic", "subject", "task", "queued_at", "due_at"]
-    tx.run(_replacing(tx.insert(jobs).from_select(columns, each.order_by(memories.c.pk))))
+    tx.run(_queuing(tx.insert, "keywords", _MEMORIES), {"now": utc_now()})
 
 
 def any_ready(tx: Transaction, task: Task) -> bool:
-    return tx.value(_ready(task).limit(1)) is not None
+    return bool(tx.tuples(_ready(task), {"now": utc_now(), "most": 1, "after": 0}))
 
 
 def claim(
@@ -85,18 +98,20 @@ def claim(
 
     A job that has been tried before comes alone: it cannot take a second batch down with it.
     """
-    ready = _ready(task).order_by(_j.space, _j.pk).limit(limit).with_for_update(skip_locked=True)
-    rows = tx.rows(ready.where(_j.space > after_space)) or tx.rows(ready)
+    ready = _ready(task).with_for_update(skip_locked=True)
+    wanted = {"now": utc_now(), "most": limit, "after": after_space}
+    rows = tx.tuples(ready, wanted) or tx.tuples(ready, {**wanted, "after": 0})
     if not rows:
         return []
-    rows = rows[:1] if rows[0].attempts else [row for row in rows if not row.attempts]
     token = secrets.token_hex(8)
-    taken = {"lease": token, "leased_until": utc_now() + lease, "attempts": _j.attempts + 1}
-    tx.run(jobs.update().where(_j.pk.in_([row.pk for row in rows])).values(taken))
-    return [
-        Job(r.pk, r.space, r.subject, task, r.cursor, r.version, r.attempts + 1, token)
-        for r in rows
+    batch = [
+        Job(pk, space, subject, task, cursor, version, attempts + 1, token)
+        for pk, space, subject, cursor, version, attempts in rows
     ]
+    batch = batch[:1] if batch[0].attempts > 1 else [job for job in batch if job.attempts == 1]
+    pks = [job.pk for job in batch]
+    tx.run(_TAKE, {"pks": pks, "lease": token, "leased_until": utc_now() + lease})
+    return batch
 
 
 def renew(tx: Transaction, tokens: Collection[str], lease: timedelta) -> None:
@@ -106,18 +121,17 @@ def renew(tx: Transaction, tokens: Collection[str], lease: timedelta) -> None:
 
 def held_versions(tx: Transaction, token: str) -> dict[int, int]:
     """Lock the jobs that are still under this lease, and give the version of each by `pk`."""
-    held = sa.select(_j.pk, _j.version).where(_j.lease == token).with_for_update()
-    return dict(tx.rows(held))
+    return dict(tx.tuples(_VERSIONS, {"token": token}))
 
 
 def finish(tx: Transaction, done: Sequence[Job]) -> None:
-    tx.run_each(jobs.delete().where(_unchanged()), [_identity(job) for job in done])
+    tx.run_each(_FINISH, _alike((job, {}) for job in done))
 
 
 def advance(tx: Transaction, steps: Sequence[tuple[Job, Task, int]]) -> None:
     """Move each job on to a task and a cursor. The worker releases the lease afterwards."""
-    rows = [{**_identity(job), "task": task, "cursor": cursor} for job, task, cursor in steps]
-    tx.run_each(jobs.update().where(_unchanged()).values(_AFRESH), rows)
+    moves = _alike((job, {"task": task, "cursor": cursor}) for job, task, cursor in steps)
+    tx.run_each(_ADVANCE, moves)
     tx.queued.update(task for _, task, _ in steps)
 
 
@@ -132,13 +146,15 @@ def postpone(
 
 def refund(tx: Transaction, token: str) -> None:
     """Take back an attempt that an outage spoiled: it says nothing about the job."""
-    tx.run(jobs.update().where(_j.lease == token, _j.attempts > 0).values(attempts=_j.attempts - 1))
+    tx.run(_REFUND, {"token": token})
 
 
-def release(tx: Transaction, token: str | None = None) -> None:
-    """End one lease, or every lease."""
-    held = _j.lease.is_not(None) if token is None else _j.lease == token
-    tx.run(jobs.update().where(held).values(lease=None, leased_until=None))
+def release(tx: Transaction, token: str) -> None:
+    tx.run(_RELEASE, {"token": token})
+
+
+def release_all(tx: Transaction) -> None:
+    tx.run(jobs.update().where(_j.lease.is_not(None)).values(lease=None, leased_until=None))
 
 
 def retry_failed(tx: Transaction, space: int) -> int:
@@ -149,7 +165,7 @@ def retry_failed(tx: Transaction, space: int) -> int:
 def cancel(tx: Transaction, space: int, tasks: Collection[Task]) -> bool:
     """Drop a space's jobs of these tasks. False if one is running, and so had to stay."""
     chosen = _j.task.in_(tasks) & (_j.space == space)
-    tx.run(jobs.delete().where(chosen, _idle(utc_now())))
+    tx.run(jobs.delete().where(chosen, _IDLE), {"now": utc_now()})
     return tx.value(sa.select(_j.pk).where(chosen).limit(1)) is None
 
 
@@ -161,31 +177,35 @@ def _topic(task: Task) -> str:
     return "index" if task in ("keywords", "embed", "remove") else task
 
 
-def _replacing(insert: Any) -> sa.Executable:
-    new = insert.excluded
-    changes = {"task": new.task, "due_at": new.due_at, "cursor": 0, "version": _j.version + 1}
-    statement: sa.Executable = insert.on_conflict_do_update(
-        index_elements=[_j.topic, _j.subject], set_={**changes, **_AFRESH}
-    )
-    return statement
-
-
-def _idle(now: datetime) -> sa.ColumnElement[bool]:
-    return _j.lease.is_(None) | (_j.leased_until < now)
-
-
+@cache
 def _ready(task: Task) -> sa.Select[Any]:
-    now = utc_now()
-    return jobs.select().where(_j.task == task, ~_j.failed, _j.due_at <= now, _idle(now))
-
-
-def _unchanged() -> sa.ColumnElement[bool]:
-    return sa.and_(
-        _j.pk == sa.bindparam("job"),
-        _j.version == sa.bindparam("seen"),
-        _j.lease == sa.bindparam("token"),
+    """An import is not embedded until it can be found by keyword, which that would slow."""
+    ready = sa.select(_j.pk, _j.space, _j.subject, _j.cursor, _j.version, _j.attempts).where(
+        _j.task == task, ~_j.failed, _j.due_at <= sa.bindparam("now"), _IDLE
     )
+    if task == "embed":
+        k = jobs.alias().c
+        waiting = sa.select(k.space).where(k.task == "keywords", ~k.failed).group_by(k.space)
+        ready = ready.where(_j.space.not_in(waiting.having(sa.func.count() > CROWD)))
+    in_turn = ready.where(_j.space > sa.bindparam("after")).order_by(_j.space, _j.pk)
+    return in_turn.limit(sa.bindparam("most"))
 
 
-def _identity(job: Job) -> dict[str, object]:
-    return {"job": job.pk, "seen": job.version, "token": job.lease}
+@cache
+def _queuing(insert: Insert, task: Task, each: sa.Select[Any]) -> sa.Executable:
+    """`each` selects a subject and its space."""
+    now = sa.bindparam("now", type_=Instant)
+    # Without a WHERE, SQLite would take ON CONFLICT for the ON of a join.
+    rows = each.add_columns(sa.literal(_topic(task)), sa.literal(task), now, now).where(sa.true())
+    columns = ["subject", "space", "topic", "task", "queued_at", "due_at"]
+    changes = {"task": task, "due_at": now, "cursor": 0, "version": _j.version + 1, **_AFRESH}
+    new = insert(jobs).from_select(columns, rows)
+    return new.on_conflict_do_update(index_elements=[_j.topic, _j.subject], set_=changes)
+
+
+def _alike(changes: Iterable[tuple[Job, dict[str, object]]]) -> list[dict[str, object]]:
+    """Values for `_UNCHANGED`, with the changes. The jobs of a batch mostly need only one set."""
+    groups = defaultdict(list)
+    for job, values in changes:
+        groups[("seen", job.version), ("token", job.lease), *values.items()].append(job.pk)
+    return [dict(values, pks=pks) for values, pks in groups.items()]

@@ -14,6 +14,7 @@ from memory_service.domain.page import Page, page_of
 from memory_service.domain.space import Space
 from memory_service.store.bodies import parts_from_json
 from memory_service.store.database import Transaction
+from memory_service.store.lists import numbers
 from memory_service.store.schema import bodies, memories, sessions, sources, spaces
 from memory_service.store.visibility import Condition, live, matching, session_pk
 
@@ -22,42 +23,30 @@ T = TypeVar("T")
 _m = memories.c
 _CHARACTERS_AT_ONCE = 8_000_000
 
-JOINED = (
+WHOLE = sa.select(
+    *(_m.pk, _m.id, _m.kind, _m.seq, _m.role, _m.name, _m.agent, _m.key),
+    *(_m.created_at, _m.expires_at, _m.superseded, _m.position),
+    *(bodies.c.parts, bodies.c.metadata, bodies.c.text),
+    spaces.c.name.label("space"),
+    sessions.c.name.label("session"),
+).select_from(
     memories.join(bodies, bodies.c.pk == _m.pk)
     .join(spaces, spaces.c.pk == _m.space)
     .outerjoin(sessions, sessions.c.pk == _m.session)
 )
-COLUMNS = (
-    *(_m.pk, _m.id, _m.kind, _m.seq, _m.role, _m.name, _m.agent, _m.key),
-    *(_m.created_at, _m.expires_at, _m.superseded, _m.position),
-    *(bodies.c.parts, bodies.c.metadata),
-    spaces.c.name.label("space"),
-    sessions.c.name.label("session"),
-)
-WHOLE = sa.select(*COLUMNS, bodies.c.text).select_from(JOINED)
-_BY_PKS = WHOLE.where(_m.pk.in_(sa.bindparam("pks")), spaces.c.name.is_not(None))
+_FIELDS = WHOLE.selected_columns.keys()
+_BY_PKS = WHOLE.where(_m.pk.in_(numbers("pks")), spaces.c.name.is_not(None))
+_SIZES = sa.select(_m.pk, _m.size).where(_m.pk.in_(numbers("pks")))
 
 
 def from_row(row: Any) -> Memory:
-    """A row of `COLUMNS` and a `text`."""
-    return Memory(
-        pk=row.pk,
-        space=row.space,
-        id=row.id,
-        kind=row.kind,
-        session=row.session,
-        seq=row.seq,
-        role=row.role,
-        name=row.name,
-        agent=row.agent,
-        key=row.key,
-        text=row.text,
-        parts=parts_from_json(json.loads(row.parts)),
-        metadata=json.loads(row.metadata),
-        created_at=row.created_at,
-        expires_at=row.expires_at,
-        superseded=row.superseded,
-    )
+    """A row of `WHOLE`."""
+    fields = dict(zip(_FIELDS, row, strict=True))
+    del fields["position"]
+    parts, metadata = fields["parts"], fields["metadata"]
+    fields["parts"] = () if parts == "[]" else parts_from_json(json.loads(parts))
+    fields["metadata"] = {} if metadata == "{}" else json.loads(metadata)
+    return Memory(**fields)
 
 
 def in_batches(items: Sequence[T], size: int = 2000) -> Iterator[Sequence[T]]:
@@ -72,16 +61,16 @@ def get(tx: Transaction, space: Space, memory_id: str) -> Memory | None:
 
 def by_pks(tx: Transaction, pks: Collection[int]) -> dict[int, Memory]:
     """Those that still exist. Whether they have expired is the caller's to check."""
-    return {row.pk: from_row(row) for row in tx.rows(_BY_PKS, {"pks": list(pks)})}
+    return {memory.pk: memory for memory in map(from_row, tx.rows(_BY_PKS, {"pks": list(pks)}))}
 
 
 def existing(tx: Transaction, pks: Collection[int]) -> set[int]:
-    return set(tx.values(sa.select(_m.pk).where(_m.pk.in_(pks))))
+    return {pk for pk, _ in tx.tuples(_SIZES, {"pks": list(pks)})}
 
 
 def affordable(tx: Transaction, pks: Sequence[int]) -> Sequence[int]:
     """As many of the first `pks` as can be loaded together without exhausting memory."""
-    sizes = dict(tx.rows(sa.select(_m.pk, _m.size).where(_m.pk.in_(pks))))
+    sizes = dict(tx.tuples(_SIZES, {"pks": list(pks)}))
     return pks[: _how_many([sizes.get(pk, 0) for pk in pks])]
 
 

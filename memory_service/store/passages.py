@@ -1,18 +1,23 @@
-"""Where the indexed passages of each memory begin and end."""
+"""Where each memory can be cut for quoting: its passages, or of a short text its outline."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-
-import sqlalchemy as sa
 
 from memory_service.domain.memory import Span
 from memory_service.store.database import Transaction
+from memory_service.store.lists import numbers
 from memory_service.store.schema import memories, passages
+
+_FORGET = passages.delete().where(passages.c.memory.in_(numbers("pks")))
+_MARK = memories.update().where(memories.c.pk.in_(numbers("pks")))
 
 
 def record(tx: Transaction, spans: Mapping[int, Sequence[Span]], traits: Mapping[int, int]) -> None:
     """Add passages by memory `pk`. A memory that is in `traits` is being indexed afresh."""
-    tx.run(passages.delete().where(passages.c.memory.in_(traits)))
+    tx.run(_FORGET, {"pks": list(traits)})
     rows = [{"memory": pk, **span._asdict()} for pk, some in spans.items() for span in some]
     tx.run_each(tx.insert(passages).on_conflict_do_nothing(), rows)
-    mark = memories.update().where(memories.c.pk == sa.bindparam("memory"))
-    tx.run_each(mark, [{"memory": pk, "traits": flags} for pk, flags in traits.items()])
+    alike = defaultdict(list)
+    for pk, flags in traits.items():
+        alike[flags].append(pk)
+    tx.run_each(_MARK, [{"pks": pks, "traits": flags} for flags, pks in alike.items()])

@@ -36,16 +36,17 @@ class Chunker:
 
     def spans(self, text: str, start: int = 0) -> Iterator[Span]:
         """The passages from `start` on, leaving out only white space and posted-back blocks."""
-        for block in (*block_spans(text), Span(len(text), len(text))):
-            while first := _VISIBLE.search(text, start, max(start, block.start)):
-                rest = Span(first.start(), block.start)
-                start = rest.start + len(self._first_passage(text, rest).rstrip())
-                yield Span(rest.start, start)
-            start = max(start, block.end)
+        return _spans(text, start, self._first_passage)
+
+    def outline(self, text: str, start: int = 0) -> Iterator[Span]:
+        """Like `spans`, but a short text is not cut, which needs no tokens. Each of these begins
+        where one of the `spans` does.
+        """
+        return _spans(text, start, _all_of if is_short(text) else self._first_passage)
 
     def _first_passage(self, text: str, rest: Span) -> str:
         """A larger passage is better than a cut through a hash or a path."""
-        sizes = (_SHORT_TOKENS, _LONG_TOKENS) if len(text) <= _SHORT_TEXT_CHARS else (_LONG_TOKENS,)
+        sizes = (_SHORT_TOKENS, _LONG_TOKENS) if is_short(text) else (_LONG_TOKENS,)
         for size in sizes:
             window = self._window(text, rest, min(size, self.max_tokens))
             if len(window) == rest.end - rest.start:
@@ -59,6 +60,23 @@ class Chunker:
         window = text[rest.start : min(rest.end, rest.start + tokens * _MAX_CHARS_PER_TOKEN)]
         starts = self.token_starts(window)
         return window[: max(1, starts[tokens])] if len(starts) > tokens else window
+
+
+def is_short(text: str) -> bool:
+    return len(text) <= _SHORT_TEXT_CHARS
+
+
+def _spans(text: str, start: int, first_passage: Callable[[str, Span], str]) -> Iterator[Span]:
+    for block in (*block_spans(text), Span(len(text), len(text))):
+        while first := _VISIBLE.search(text, start, max(start, block.start)):
+            rest = Span(first.start(), block.start)
+            start = rest.start + len(first_passage(text, rest).rstrip())
+            yield Span(rest.start, start)
+        start = max(start, block.end)
+
+
+def _all_of(text: str, rest: Span) -> str:
+    return rest.of(text)
 
 
 def _cut(window: str, boundary: re.Pattern[str]) -> str:

@@ -1,11 +1,12 @@
 """The keyword analyser: text to weighted terms, with IDF left to the index."""
 
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from hashlib import blake2b
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import regex
 import Stemmer
@@ -15,6 +16,7 @@ from memory_service.text.english import BASE_FORMS, STOP_WORDS
 ANALYSER = "2"  # Change it whenever `passage_vector` or `traits` changes: the index is rebuilt.
 
 _K1, _B, _TYPICAL_TERMS = 1.2, 0.4, 40  # BM25
+_COMMON_CHARS = 20
 
 # Hangul has spaces, but its particles are written onto the word.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -22,6 +24,7 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]"
 _TOKEN = regex.compile(
     rf"(?V1)(?P<run>[{_UNSPACED}]+)|{_LETTER}+(?:(?:[-_./\\:@'+]|__|::){_LETTER}+)*(?:\+\+|#)?"
 )
+_PLAIN = re.compile(r"[A-Z]?[a-z]+|[0-9]+")  # most words, which need none of what follows
 _SEPARATOR = regex.compile(r"[-_./\\:@+#]+")
 _PATH_SEPARATOR = regex.compile(r"[/\\:@]+")
 _HUMP = regex.compile(
@@ -35,7 +38,7 @@ _HAN = regex.compile(r"\p{Han}")
 
 def passage_vector(text: str) -> dict[int, float]:
     """Each term's id and its BM25 weight."""
-    counts = Counter(map(term_id, terms(text)))
+    counts = Counter(chain.from_iterable(map(_term_ids, _normal(text).split())))
     damping = _K1 * (1 - _B + _B * counts.total() / _TYPICAL_TERMS)
     return {term: count * (_K1 + 1) / (count + damping) for term, count in counts.items()}
 
@@ -69,8 +72,23 @@ def term_id(term: str) -> int:
     return int.from_bytes(blake2b(term.encode(), digest_size=4).digest())
 
 
+def _term_ids(word: str) -> Iterable[int]:
+    """Of what stands between two spaces. Most of a text is words that have been seen before."""
+    return _common_term_ids(word) if len(word) <= _COMMON_CHARS else map(term_id, terms(word))
+
+
+@lru_cache(maxsize=1 << 14)
+def _common_term_ids(word: str) -> tuple[int, ...]:
+    return tuple(map(term_id, terms(word)))
+
+
+def _normal(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).replace("’", "'")
+
+
 def _tokens(text: str) -> Iterator[regex.Match[str]]:
-    return _TOKEN.finditer(unicodedata.normalize("NFKC", text).replace("’", "'"))
+    # By default each match gives up the interpreter, and waits to get it back.
+    return _TOKEN.finditer(_normal(text), concurrent=False)
 
 
 def _is_stop_word(token: regex.Match[str]) -> bool:
@@ -87,6 +105,8 @@ def _bigrams(run: str) -> list[str]:
 @lru_cache(maxsize=1 << 14)
 def _word_terms(token: str) -> tuple[str, ...]:
     """A word's stem; or an identifier as it is, then each segment of a path, then its words."""
+    if _PLAIN.fullmatch(token):
+        return (_stemmed(token.lower(), "english"),)
     words = [word for part in _SEPARATOR.split(token) if part for word in _HUMP.split(part)]
     if words == [token]:
         return (_stem(token),)
@@ -100,5 +120,9 @@ def _stem(word: str) -> str:
     word = _CLITIC.sub("", word.casefold()) or word
     language = "russian" if _CYRILLIC.match(word) else "english"
     word = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word)))
+    return _stemmed(word, language)
+
+
+def _stemmed(word: str, language: str) -> str:
     # A stemmer is not safe to share between threads, and one with no cache is cheap to make.
     return str(Stemmer.Stemmer(language, 0).stemWord(BASE_FORMS.get(word, word)))

@@ -90,7 +90,7 @@ def test_a_killed_workers_job_passes_on_and_a_stale_workers_result_does_not_coun
     assert held_by(stale) == [0]
 
     with queue.database.write() as tx:
-        jobs.release(tx)  # as when a lease runs out
+        jobs.release_all(tx)  # as when a lease runs out
     last = queue.worker()
     assert held_by(last) == [0]
     stale.communicate("\n", timeout=120)  # it commits, and then exits

@@ -11,6 +11,7 @@ from memory_service.ingest.indexing import Indexing
 from memory_service.ingest.rebuild import Rebuilder
 from memory_service.server.storage import INDEX_FOLDER, open_storage
 from memory_service.store import jobs
+from memory_service.text.keywords import passage_vector
 from tests.live import eventually, ok
 
 
@@ -25,7 +26,7 @@ def failing(*_):
 
 
 def steps(live, embedder):
-    (keywords,), (embed,), _ = Indexing(live.database, live.index, embedder).lanes()
+    (keywords,), *_, (embed,) = Indexing(live.database, live.index, embedder).lanes()
     return keywords, embed
 
 
@@ -96,6 +97,41 @@ def test_keywords_answer_before_anything_is_embedded(start, embedder):
     assert ([s["id"] for s in recalled["snippets"]], recalled["pending"]) == ([note], 1)
 
 
+def test_an_import_is_not_embedded_until_keywords_find_it_but_other_spaces_are(
+    start, embedder, database_url
+):
+    live = start(worker=False, database_url=database_url)
+    (keywords, embed), work = steps(live, embedder), live.runtime.worker.work
+    bulk, chat = live.space("bulk"), live.space("chat")
+    bulk.say("The first turn.", wait=False)
+    chat.say("I have just seen a heron.", wait=False)
+    work(keywords)
+    bulk.say(*[f"Old turn {number}" for number in range(jobs.CROWD + 1)], wait=False)
+    assert (work(embed), work(embed)) == (True, False)
+    assert (bulk.get()["pending"], chat.get()["pending"]) == (jobs.CROWD + 2, 0)
+    work(keywords)
+    assert work(embed)
+    assert bulk.get()["pending"] < jobs.CROWD
+
+
+def test_a_short_text_is_one_point_until_its_passages_take_its_place(start, embedder):
+    live = start(worker=False)
+    text = "We drove to the coast and had lunch by the harbour. " * 8 + "Then came a heron."
+    live.space().note(text, wait=False)
+
+    def starts(word):
+        [hits] = live.index.search([1], Filter(), [Search(passage_vector(word), 100)])
+        return sorted(hits.starts.tolist())
+
+    keywords, embed = steps(live, embedder)
+    live.runtime.worker.work(keywords)
+    assert (starts("harbour"), starts("heron")) == ([0], [0])
+    live.runtime.worker.work(embed)
+    cut = [span.start for span in embedder.chunker.spans(text)]
+    assert len(cut) > 1
+    assert (starts(text), starts("heron")) == (cut, cut[-1:])
+
+
 @pytest.mark.parametrize("lease_lapses", [False, True])
 @pytest.mark.parametrize("path", ["/memories/n", ""])
 def test_a_memory_erased_while_its_job_runs_leaves_no_vector(
@@ -108,7 +144,7 @@ def test_a_memory_erased_while_its_job_runs_leaves_no_vector(
         space.erase(path, wait=False)
         if lease_lapses:
             with live.database.write() as tx:
-                jobs.release(tx)
+                jobs.release_all(tx)
             worker.drain()
         return embedder.passages(texts)
 
@@ -127,7 +163,7 @@ def test_a_stale_worker_cannot_overwrite_an_edit(start, embedder, database_url):
 
     def overtaken(texts):
         with live.database.write() as tx:
-            jobs.release(tx)
+            jobs.release_all(tx)
         ok(space.request("PATCH", "/memories/n", {"text": "A stork."}))
         worker.drain()
         return embedder.passages(texts)

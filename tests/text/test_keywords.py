@@ -55,3 +55,9 @@ def test_any_text_gives_a_vector_that_holds_its_own_query(text):
     vector = passage_vector(text)
     assert all(0 <= term < 2**32 and 0 < weight < math.inf for term, weight in vector.items())
     assert {term_id(term) for term in query_terms(text)} <= vector.keys()
+
+
+@given(st.lists(st.sampled_from(["Running", "a/b.py", "杭州", "l’été", " ", "\u00a0"]) | st.text()))
+def test_a_passage_has_every_one_of_its_terms_and_no_other(pieces):
+    text = "".join(pieces)
+    assert passage_vector(text).keys() == set(map(term_id, terms(text)))

@@ -1,0 +1,40 @@
+"""Lists in statements that are built once.
+
+SQLAlchemy writes `IN (?, ?, …)` out again at every call, and the database parses it again for each
+length of list. That takes longer than most of the reads that use it.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+_NUMBERS = sa.ARRAY(sa.BigInteger).with_variant(sa.JSON(), "sqlite")
+
+
+class _Each(FunctionElement[int]):
+    inherit_cache = True
+
+
+@compiles(_Each, "sqlite")
+def _in_sqlite(each: _Each, compiler: SQLCompiler, **options: Any) -> str:
+    return f"json_each({compiler.process(each.clauses, **options)})"
+
+
+@compiles(_Each)
+def _in_postgresql(each: _Each, compiler: SQLCompiler, **options: Any) -> str:
+    return f"unnest({compiler.process(each.clauses, **options)})"
+
+
+def numbers(parameter: str) -> sa.Select[Any]:
+    """A row for each number of the list, of any length, that is given under this name."""
+    # SQLite calls the column `value`, and PostgreSQL calls it after the table.
+    table = _Each(sa.bindparam(parameter, type_=_NUMBERS)).alias("value")
+    return sa.select(sa.column("value", sa.BigInteger)).select_from(table)
+
+
+def one_of(column: sa.ColumnElement[str], constants: Iterable[str]) -> sa.ColumnElement[bool]:
+    return column.in_([sa.literal(constant) for constant in constants])
