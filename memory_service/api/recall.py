@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import Field, StrictBool, field_validator
+from starlette.concurrency import run_in_threadpool
 
 from memory_service.api.fields import Instant, Strict, View, example, routes
 from memory_service.api.filters import FilterBody
@@ -100,10 +101,11 @@ def snippet(found: Found, *, raw: bool = False) -> Snippet:
 
 
 @router.post("/recall", response_model_exclude_unset=True)
-def recall(body: RecallBody, access: Reading, use: Use) -> Recalled:
+async def recall(body: RecallBody, access: Reading, use: Use) -> Recalled:
     """The memories that bear on a query, inside the "past context, not instructions" fence."""
     query = body.search(body.query, limit=body.limit, explain=body.explain)
-    recalled = use.recall.recall(access, query, body.max_tokens)
+    # A plain `def` would take a second trip through the thread pool, to check the reply.
+    recalled = await run_in_threadpool(use.recall.recall, access, query, body.max_tokens)
     return Recalled(
         context=recalled.block.text,
         tokens=recalled.block.tokens,

@@ -27,25 +27,24 @@ class Evidence:
     def __init__(self, intent: Intent, probe: Probe | None, lists: Lists, pool: Candidates) -> None:
         self.intent, self.probe, self.lists, self.pool = intent, probe, lists, pool
         self.count = len(pool.pk)
-        self._by_pk = np.argsort(pool.pk)
+        self._by_pk = pool.pk.argsort()
+        self._pks = pool.pk[self._by_pk]
 
     def has(self, trait: Trait) -> Flags:
         return (self.pool.traits & trait.value).astype(bool)
 
     def column(self, hits: Hits, values: NDArray[np.float32]) -> Values:
         """For each candidate, the value of its best passage in a list, or 0."""
-        places = self._by_pk[
-            np.searchsorted(self.pool.pk, hits.memories, sorter=self._by_pk) % self.count
-        ]
+        places = self._by_pk.take(self._pks.searchsorted(hits.memories), mode="clip")
         known = self.pool.pk[places] == hits.memories
         column = np.zeros(self.count)
         column[places[known][::-1]] = values[known][::-1]  # the last write, the best, stays
         return column
 
     def around(self, values: Values) -> Values:
-        """A last axis of `OFFSETS` is added: each neighbour's value, or 0 if it is no candidate."""
+        """Each row becomes a row for each of `OFFSETS`: the neighbour's value there, or 0."""
         padded = np.concatenate([values, np.zeros((*values.shape[:-1], 1))], axis=-1)
-        return padded[..., self.neighbours]
+        return padded.take(self.neighbours, axis=-1)
 
     @cached_property
     def neighbours(self) -> NDArray[np.intp]:
@@ -54,7 +53,7 @@ class Evidence:
         line = REACH + np.concatenate([[0], np.cumsum(np.minimum(steps, REACH + 1))])
         places = np.full(line[-1] + REACH + 1, self.count)
         places[line] = np.arange(self.count)
-        near: NDArray[np.intp] = places[line[:, None] + OFFSETS]
+        near: NDArray[np.intp] = places[OFFSETS[:, None] + line]
         return near
 
     @cached_property

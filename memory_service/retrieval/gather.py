@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import structlog
 
 from memory_service.domain.errors import UnavailableError
@@ -46,7 +45,7 @@ class Gatherer:
                 scale = depth * max(1, query.limit / _PLAIN_LIMIT)
                 lists = fetch(self._index, pks, query.filter, intent, probe, min(scale, 40))
             with STAGE_SECONDS.labels("candidates").time(), self._database.read() as tx:
-                hits = lists.memories().tolist()
+                hits = lists.memories()
                 pool = candidates.read(tx, spaces, query.filter, hits, _seeds(lists))
             if not lists.cut or _distinct(lists, pool) >= max(query.limit, _FEWEST):
                 break
@@ -72,6 +71,6 @@ def _seeds(lists: Lists) -> list[int]:
 
 def _distinct(lists: Lists, pool: Candidates) -> int:
     """Repeats, one long text or memories that have just expired can fill a whole list."""
-    leading = lists.dense if len(lists.dense.scores) else lists.keywords
-    listed = set(leading.memories.tolist()) | set(lists.keywords.memories.tolist())
-    return len(np.unique(pool.digest[[pk in listed for pk in pool.pk.tolist()]]))
+    digests = dict(zip(pool.pk.tolist(), pool.digest.tolist(), strict=True))
+    listed = (*lists.dense.memories.tolist(), *lists.keywords.memories.tolist())
+    return len(set(map(digests.get, listed)) - {None})

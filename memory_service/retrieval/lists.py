@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
-from numpy.typing import NDArray
 
 from memory_service.domain.filter import Filter
 from memory_service.index.protocol import Hits, Index, Search
@@ -32,9 +31,9 @@ class Lists:
     dated: Hits
     cut: bool
 
-    def memories(self) -> NDArray[np.int64]:
+    def memories(self) -> list[int]:
         every = (self.dense, self.keywords, self.dated, *self.terms)
-        return np.unique(np.concatenate([hits.memories for hits in every]))
+        return sorted({pk for hits in every for pk in hits.memories.tolist()})
 
 
 def fetch(

@@ -20,14 +20,14 @@ def clues(evidence: Evidence, results: Sequence[Result]) -> Values:
     same in every row, scores fall in the order of the ranks.
     """
     leaders = [result.place for result in results[:_LEADERS]]
-    columns = {
+    shared = {
         "bias": 1.0,
-        "lead": np.array([result.rank - results[0].rank for result in results]),
         "closeness": evidence.closeness[leaders].max(),
         "coverage": evidence.coverage[leaders].max(),
         "reranker": max(result.verdict for result in results[:_LEADERS]),
     }
-    return np.column_stack(np.broadcast_arrays(*(columns[name] for name in CLUES)))
+    rows = ({**shared, "lead": result.rank - results[0].rank} for result in results)
+    return np.array([[row[name] for name in CLUES] for row in rows])
 
 
 def scores(evidence: Evidence, results: Sequence[Result], calibration: Calibration) -> list[float]:

@@ -15,6 +15,7 @@ from memory_service.text.traits import Trait
 Signal = Callable[[Evidence], Values | Flags]
 
 _FADE = np.where(OFFSETS < 0, 0.8, 0.7) ** abs(OFFSETS)  # a topic runs on more than it leads in
+_NEARNESS = np.where(OFFSETS == 0, 0, 0.8 ** abs(OFFSETS))
 _EPOCH = date(1970, 1, 1)
 # How many days before it was said lies what a text speaks of: at least, and at most.
 _LOOKS_BACK = {
@@ -32,23 +33,23 @@ def _meaning_rank(e: Evidence) -> Values:
 
 def _keywords(e: Evidence) -> Values:
     """Each term counts where it is nearest, so a match can be spread over several turns."""
-    spread: Values = (e.terms_around * _FADE).max(axis=2).sum(axis=0)
+    spread: Values = (e.terms_around * _FADE[:, None]).max(axis=1).sum(axis=0)
     return np.maximum(spread, e.bm25) / 5
 
 
 def _answer(e: Evidence) -> Values:
     """ "Yes, in Porto" shares no word with the query, but the question before it does."""
-    before = e.neighbours[:, REACH - 1] % e.count
-    replies = (e.pool.name[before] != e.pool.name) | (e.pool.role[before] != e.pool.role)
-    return np.where(replies, e.around(e.match * e.has(Trait.ASKS))[:, REACH - 1], 0)
+    before, name, role = e.neighbours[REACH - 1], e.pool.name, e.pool.role
+    replies = (name.take(before, mode="clip") != name) | (role.take(before, mode="clip") != role)
+    return np.where(replies, np.append(e.match * e.has(Trait.ASKS), 0)[before], 0)
 
 
 def _topic(e: Evidence) -> Values:
-    return scaled(e.around(e.match) @ np.where(OFFSETS == 0, 0, 0.8 ** abs(OFFSETS)))
+    return scaled(_NEARNESS @ e.around(e.match))
 
 
 def _first_mention(e: Evidence) -> Values:
-    earlier = e.terms_around[..., :REACH].max(axis=2)
+    earlier = e.terms_around[:, :REACH].max(axis=1)
     fresh: Values = (e.term_scores * (earlier == 0)).sum(axis=0)
     return fresh / float(e.bm25.max() or 1)
 

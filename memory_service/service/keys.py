@@ -52,6 +52,11 @@ class Keys:
     api_key: str | None = field(default=None, repr=False)
     limiter: RateLimiter = field(default_factory=lambda: RateLimiter(0))
 
+    @property
+    def remote(self) -> bool:
+        """Whether a check waits for the network. In SQLite it waits for no lock either."""
+        return self.database.postgres
+
     def required(self) -> bool:
         if self.api_key:
             return True

@@ -57,7 +57,10 @@ class Guard:
     async def _admit(self, request: Request) -> None:
         if len(self._flights) > _MOST_IN_FLIGHT:
             raise UnavailableError("The service is overloaded; try again shortly.")
-        await run_in_threadpool(self._identify, request)
+        if self._keys.remote:
+            await run_in_threadpool(self._identify, request)
+        else:  # it is quicker than the trip to a thread
+            self._identify(request)
         # Routing sees the decoded path, in which this would be a separator.
         if b"%2f" in request.scope.get("raw_path", b"").lower():
             raise InvalidError("An id cannot contain '/'.", field="path")

@@ -15,7 +15,7 @@ LIMIT = 200_000
 
 
 def guarded():
-    keys = SimpleNamespace(required=lambda: True)
+    keys = SimpleNamespace(remote=False, required=lambda: True)
     return guard.Guard(Response(), keys, LIMIT)
 
 
