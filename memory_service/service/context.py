@@ -20,7 +20,7 @@ from memory_service.domain.recall import Fenced, Found, Query, Ranking
 from memory_service.domain.space import Space
 from memory_service.metrics import DEGRADED, STAGE_SECONDS
 from memory_service.service.recall import Recall
-from memory_service.store import blocks, memories, reviews, summaries
+from memory_service.store import backlog, blocks, memories, summaries
 from memory_service.store.database import Database, Transaction
 from memory_service.store.spaces import Spaces
 from memory_service.store.window import Transcript
@@ -209,7 +209,7 @@ class ContextBuilder:
 def _located(made: Plan, transcript: Transcript, first: int, overflow: Overflow) -> _Planned:
     """Tie a plan whose window starts at `first` to the stored session."""
     tx, space, session = transcript.tx, transcript.space, transcript.session
-    if space.reviewer and reviews.failing(tx, space, session):
+    if space.reviewer and backlog.failing(tx, "review", space, session):
         made.cut.append("reviewer_failing")
     last = None if made.complete else transcript.last_before(first)
     if last is None:
@@ -217,4 +217,5 @@ def _located(made: Plan, transcript: Transcript, first: int, overflow: Overflow)
     dropped = max(transcript.count_through(last) - (made.pinned is not None), 0)
     if overflow != "summarize" or made.summarised_through >= last:
         return _Planned(made, (session, first), dropped)
-    return _Planned(made, (session, first), dropped, last, summaries.failing(tx, space, session))
+    failing = backlog.failing(tx, "summarize", space, session)
+    return _Planned(made, (session, first), dropped, last, failing)

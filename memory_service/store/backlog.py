@@ -7,11 +7,13 @@ from typing import get_args
 
 import sqlalchemy as sa
 
+from memory_service.domain.space import Space
 from memory_service.store.database import Transaction
 from memory_service.store.jobs import ERASING, INDEXING, Task
 from memory_service.store.lists import one_of
 from memory_service.store.memories import in_batches
 from memory_service.store.schema import jobs, memories
+from memory_service.store.visibility import session_pk
 
 _j = jobs.c
 _ANY_TASK = _j.task.in_(get_args(Task))  # the index begins with the task
@@ -62,6 +64,7 @@ def erasing(tx: Transaction, space: int | None) -> bool:
     return tx.value(sa.select(_j.pk).where(chosen).limit(1)) is not None
 
 
-def error_of(tx: Transaction, task: Task, subject: int) -> str | None:
-    """Why the last attempt at a summary or a review failed, if it did."""
-    return tx.value(sa.select(_j.error).where(_j.topic == task, _j.subject == subject)) or None
+def failing(tx: Transaction, task: Task, space: Space, session: str) -> bool:
+    """Whether the last attempt at a session's summary or review failed."""
+    job = (_j.topic == task) & (_j.subject == session_pk(space, session))
+    return bool(tx.value(sa.select(_j.error).where(job)))

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from memory_service.domain.memory import NOTE_KINDS, Draft, Memory
 from memory_service.domain.space import Space
-from memory_service.store import backlog, blocks, erasure, identity, jobs, schema, sessions, writes
+from memory_service.store import blocks, erasure, identity, jobs, schema, sessions, writes
 from memory_service.store.database import Transaction
 from memory_service.store.memories import WHOLE, from_row, sources_of
 from memory_service.store.visibility import live
@@ -22,11 +22,6 @@ def request(tx: Transaction, space: Space, written: Iterable[Draft]) -> None:
     for name in {draft.session for draft in written if draft.session is not None}:
         if (pk := sessions.find(tx, space, name)) is not None:
             jobs.request(tx, "review", space.pk, pk)
-
-
-def failing(tx: Transaction, space: Space, session: str) -> bool:
-    pk = sessions.find(tx, space, session)
-    return pk is not None and backlog.error_of(tx, "review", pk) is not None
 
 
 def reached(tx: Transaction, session: int) -> int:

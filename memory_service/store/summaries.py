@@ -6,7 +6,7 @@ from datetime import datetime
 from memory_service.domain.memory import Draft, Memory
 from memory_service.domain.space import Space, Summary
 from memory_service.domain.times import to_iso
-from memory_service.store import backlog, jobs, memories, sessions, writes
+from memory_service.store import jobs, memories, sessions, writes
 from memory_service.store.database import Transaction
 
 
@@ -46,11 +46,6 @@ def request(tx: Transaction, space: Space, session: str, through: int) -> None:
     """Ask the worker to bring the summary up to the turn `through`."""
     if (pk := sessions.find(tx, space, session)) is not None:
         jobs.request(tx, "summarize", space.pk, pk, cursor=through)
-
-
-def failing(tx: Transaction, space: Space, session: str) -> bool:
-    pk = sessions.find(tx, space, session)
-    return pk is not None and backlog.error_of(tx, "summarize", pk) is not None
 
 
 def _id(session: str) -> str:
