@@ -10,8 +10,9 @@ from memory_service.domain.filter import Filter
 from memory_service.domain.memory import KINDS, Kind, Role
 from memory_service.web.bodies import parse_json
 
+_MOST_KEYS = 32
 _Metadata = Annotated[
-    dict[str, str | bool | int | float], Field(min_length=1, max_length=32, fail_fast=True)
+    dict[str, str | bool | int | float], Field(min_length=1, max_length=_MOST_KEYS, fail_fast=True)
 ]
 
 
@@ -65,9 +66,10 @@ class FilterQuery(_Common, Paging):
         if self.metadata is None:
             return self._filter(None)
         value = parse_json(self.metadata.encode(), max_depth=1, field="metadata")
-        if not value or not isinstance(value, dict) or None in value.values():
+        if not (isinstance(value, dict) and 0 < len(value) <= _MOST_KEYS) or None in value.values():
             raise InvalidError(
-                'metadata must be a JSON object of plain values, like {"topic": "home"}.',
+                f"metadata must be a JSON object of 1 to {_MOST_KEYS} plain values, "
+                'like {"topic": "home"}.',
                 field="metadata",
             )
         return self._filter(value)

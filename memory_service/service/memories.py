@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from memory_service.domain.access import Readable, Writable
-from memory_service.domain.errors import ForbiddenError, NotFoundError
+from memory_service.domain.errors import ForbiddenError, InvalidError, NotFoundError
 from memory_service.domain.filter import Filter
 from memory_service.domain.ids import check_id
 from memory_service.domain.memory import Memory
@@ -58,6 +58,8 @@ class Memories:
         new_metadata, in_metadata = self.intake.metadata(metadata or {})
         with self.database.write() as tx:
             space, old = self._find(tx, access, memory_id, lock=True)
+            if text == "" and old.kind != "message":
+                raise InvalidError("A note cannot be empty. Delete it instead.", field="text")
             new = old if metadata is None else replace(old, metadata=new_metadata)
             if text is not None and new_text != old.text:
                 new = replace(new, text=new_text, parts=parts_after_edit(old.parts, new_text))

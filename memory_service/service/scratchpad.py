@@ -110,8 +110,8 @@ class Scratchpad:
         with self.database.write() as tx:
             space = self.spaces.find_or_create(tx, access.name)
             old = _current(tx, space, ref)
-            if old is None and len(blocks.in_scope(tx, space, ref.session)) >= MAX_BLOCKS:
-                raise TooLargeError(f"There are already {MAX_BLOCKS} blocks here; delete one.")
+            if old is None:
+                check_room(tx, space, ref.session)
             text, _, redacted = self.intake.text(check_block_size(rewrite(old)))
             draft = Draft(
                 kind="scratchpad",
@@ -122,6 +122,14 @@ class Scratchpad:
                 sources=writes.inherited_sources(tx, old, text) if old else (),
             )
             return writes.overwrite(tx, space, draft), redacted
+
+
+def check_room(tx: Transaction, space: Space, session: str | None) -> None:
+    if len(blocks.in_scope(tx, space, session)) >= MAX_BLOCKS:
+        owner = "This space" if session is None else f"The session {session!r}"
+        raise TooLargeError(
+            f"{owner} has {MAX_BLOCKS} blocks, which is the limit. Delete one.", limit=MAX_BLOCKS
+        )
 
 
 def check_block_size(text: str) -> str:

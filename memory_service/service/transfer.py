@@ -17,7 +17,7 @@ from memory_service.service.records import (
     TombstoneRecord,
     record_of,
 )
-from memory_service.service.scratchpad import check_block_size
+from memory_service.service.scratchpad import check_block_size, check_room
 from memory_service.service.writer import Writer
 from memory_service.store import audit, identity, memories, spaces, writes
 from memory_service.store.database import Database, Transaction
@@ -117,9 +117,11 @@ def _draft(record: MemoryRecord | BlockRecord) -> Draft:
 
 def _put_if_newer(tx: Transaction, space: Space, block: Draft) -> bool:
     here = memories.get(tx, space, str(block.id))
-    if here is None and identity.buried(tx, space, [str(block.id)]):
-        return False
-    if here and block.created_at and here.created_at >= block.created_at:
+    if here is None:
+        if identity.buried(tx, space, [str(block.id)]):
+            return False
+        check_room(tx, space, block.session)
+    elif block.created_at and here.created_at >= block.created_at:
         return False
     writes.overwrite(tx, space, block)
     return True

@@ -23,6 +23,7 @@ _MOST_IN_FLIGHT = 256
 _LARGEST_BODIES_AT_ONCE = 4
 _SMALL_BYTES = 64 * 1024  # a body this small is never turned away for want of room
 _STALL_SECONDS = 30.0
+_SLOWEST_BYTES_A_SECOND = 1000  # or a body that drips would keep its place for ever
 
 
 @dataclass(eq=False, slots=True)
@@ -79,15 +80,17 @@ class Guard:
     async def _read(self, request: Request, flight: _Flight) -> bytes:
         """A chunked body declares no length, so the bytes are counted as they come."""
         self._check_size(int(request.headers.get("content-length", 0)))
-        chunks, loop = [], asyncio.get_running_loop()
+        chunks, clock = [], asyncio.get_running_loop().time
+        deadline = clock() + _STALL_SECONDS
         try:
-            async with asyncio.timeout(_STALL_SECONDS) as stall:
+            async with asyncio.timeout_at(deadline) as stall:
                 async for chunk in request.stream():
                     self._take(flight, len(chunk))
                     chunks.append(chunk)
-                    stall.reschedule(loop.time() + _STALL_SECONDS)
+                    earned = len(chunk) / _SLOWEST_BYTES_A_SECOND
+                    stall.reschedule(deadline := min(deadline + earned, clock() + _STALL_SECONDS))
         except TimeoutError:
-            raise UnavailableError("The request's body stopped arriving; send it again.") from None
+            raise UnavailableError("The request's body came too slowly; send it again.") from None
         return b"".join(chunks)
 
     def _take(self, flight: _Flight, size: int) -> None:

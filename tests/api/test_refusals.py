@@ -132,3 +132,18 @@ def test_an_unexpected_failure_is_a_problem_that_quotes_nothing(live, monkeypatc
     response = live.space().request("GET", headers={"X-Request-Id": "r-1"})
     assert (response.status_code, response.headers["X-Request-Id"]) == (500, "r-1")
     assert "stored words" not in response.text
+
+
+def test_an_edit_cannot_empty_a_note(live):
+    space = live.space()
+    path = f"/memories/{space.note('Lives in Porto.')}"
+    assert space.request("PATCH", path, {"text": ""}).json()["field"] == "text"
+    assert space.get(path)["text"] == "Lives in Porto."
+
+
+@pytest.mark.parametrize(("keys", "status"), [(0, 422), (32, 200), (33, 422)])
+def test_a_list_takes_as_many_metadata_conditions_as_a_recall(live, keys, status):
+    space, wanted = live.space(), {f"k{number}": 1 for number in range(keys)}
+    listed = space.request("GET", "/memories", params={"metadata": json.dumps(wanted)})
+    recalled = space.request("POST", "/recall", {"query": "x", "filter": {"metadata": wanted}})
+    assert (listed.status_code, recalled.status_code) == (status, status)

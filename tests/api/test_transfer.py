@@ -108,6 +108,17 @@ def test_an_import_brings_back_no_deleted_block_but_a_person_can_write_it_again(
     assert space.get("/scratchpad/plan")["text"] == "Go by bus."
 
 
+def test_an_import_cannot_pass_the_limit_on_blocks(space):
+    def imported(numbers):
+        block = {"type": "block", "text": "x", "created_at": "2024-03-01T00:00:00Z"}
+        lines = "\n".join(json.dumps(block | {"name": f"b{number}"}) for number in numbers)
+        return space.request("POST", "/import", content=lines)
+
+    assert ok(imported(range(99)))["imported"] == 99
+    assert imported(range(98, 101)).json()["limit"] == 100
+    assert ok(imported(range(98, 100)))["imported"] == 1
+
+
 def test_an_imported_retention_period_spares_a_space_that_holds_only_blocks(live):
     source, target = live.space(), live.space()
     ok(source.request("PATCH", json={"retention_days": 1}))

@@ -100,6 +100,19 @@ def test_a_body_that_stops_arriving_gives_up_its_place(monkeypatch):
     assert asyncio.run(run()) == 503
 
 
+def test_so_does_one_that_only_drips(monkeypatch):
+    monkeypatch.setattr(guard, "_STALL_SECONDS", 0.1)
+
+    async def run():
+        upload = Upload(guarded())
+        for _ in range(20):
+            await upload.add(1)
+            await asyncio.sleep(0.01)
+        return await upload.end()
+
+    assert asyncio.run(run()) == 503
+
+
 def test_a_flood_of_tiny_values_is_refused_before_it_is_parsed(live):
     flood = b'{"messages": [' + b'{"role": "user"},' * 200_000  # not even valid
     headers = {"Content-Type": "application/json"}
