@@ -1,6 +1,5 @@
 """Giving each request an id, a log line and a timing, and catching what no route expected."""
 
-import asyncio
 import re
 import secrets
 import time
@@ -51,9 +50,7 @@ class Observer:
                 # Once the answer has begun, all that can be done is to leave it unfinished.
                 if not status:
                     await problems.respond(request, error)(scope, receive, send_marked)
-            seconds = time.perf_counter() - began
-            await asyncio.sleep(0)  # the answer leaves when the loop next turns
-            _record(scope, status, seconds)
+            _record(scope, status, time.perf_counter() - began)
 
 
 def _record(scope: Scope, status: int, seconds: float) -> None:
