@@ -9,6 +9,7 @@ from evals.fit.corpus import Example
 from evals.fit.ranking import TOP, importance
 from evals.fit.regression import Choice, fit_logistic, fit_softmax
 from memory_service.retrieval.evidence import Flags
+from memory_service.retrieval.reranking import margins
 from memory_service.retrieval.results import Result
 from memory_service.retrieval.scores import CLUES, clues, scores
 from memory_service.retrieval.weights import Calibration
@@ -25,11 +26,11 @@ class Answer:
 
 
 def reranker_weight(judged: Sequence[Answer]) -> float:
-    """What a unit of its verdict is worth, in units of the fast rank."""
+    """What a unit of its margin is worth, in units of the fast rank."""
     judged = [answer for answer in judged if answer.example.wanted]
     choices = [
-        Choice(np.array([(r.rank, r.verdict) for r in answer.results]), answer.relevant, weight)
-        for answer, weight in zip(judged, importance([a.example for a in judged]), strict=True)
+        Choice(np.c_[[r.rank for r in a.results], margins(a.results)], a.relevant, weight)
+        for a, weight in zip(judged, importance([a.example for a in judged]), strict=True)
     ]
     rank, verdict = fit_softmax(choices)
     return round(max(0.0, float(verdict / rank)), 2)

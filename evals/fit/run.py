@@ -17,7 +17,8 @@ from memory_service.inference.loading import load_model
 from memory_service.inference.model import Model
 from memory_service.inference.reranker import Reranker
 from memory_service.retrieval.evidence import Values
-from memory_service.retrieval.results import POOL, best_results, boosted, judged
+from memory_service.retrieval.reranking import POOL, boosted, judged, lead_ins
+from memory_service.retrieval.results import best_results
 from memory_service.retrieval.signals import SIGNALS, measure
 from memory_service.retrieval.weights import Weights
 from memory_service.settings import Settings
@@ -59,10 +60,10 @@ def fit(names: Sequence[str], sources: Sequence[Sequence[History]], settings: Se
             ranking = Ranking(corpus.examples)
             signals = ranking.fit().round(2)
             fast = list(_answers(corpus, signals))
-        verdicts = [
-            Answer(answer.example, judged(reranker, answer.example.evidence, answer.results))
-            for answer in bar.track(fast, description="Reranking")
-        ]
+            verdicts = [
+                _judged(corpus, reranker, answer)
+                for answer in bar.track(fast, description="Reranking")
+            ]
     weight = reranker_weight(verdicts)
     weights = Weights(
         signals=dict(zip(SIGNALS, signals.tolist(), strict=True)),
@@ -78,6 +79,12 @@ def _answers(corpus: Corpus, signals: Values) -> Iterator[Answer]:
     for example in corpus.examples:
         ranks = signals @ measure(example.evidence)
         yield Answer(example, best_results(corpus.database, example.evidence, ranks, POOL))
+
+
+def _judged(corpus: Corpus, reranker: Reranker, answer: Answer) -> Answer:
+    evidence, results = answer.example.evidence, answer.results
+    before = lead_ins(corpus.database, evidence, results)
+    return Answer(answer.example, judged(reranker, evidence, results, before))
 
 
 def _ablation(names: Sequence[str], ranking: Ranking, weights: Weights) -> Iterator[str]:

@@ -31,12 +31,11 @@ _SIGNALS = {
     },
     "thread": {
         "answer": "Answers a question that matches",
-        "topic": "The turns around it match",
+        "topic": "A turn near it is close in meaning",
         "opening": "Early in its session",
     },
     "time": {
         "date": "Said at the time asked about",
-        "dated": "A close match from the time asked about",
         "refers_to_date": "Speaks of the time asked about",
         "tells_time": "Says when",
         "latest": "The latest word on the matter",
@@ -54,7 +53,6 @@ _SIGNALS = {
         "taste": "Tells of a liking, as the query asks",
         "only_asks": "Only asks a question",
         "note": "A note that matches",
-        "tool": "A tool's result that matches",
     },
     "reranker": {"reranker": "The reranker's verdict"},
 }

@@ -80,7 +80,7 @@ class Evidence:
     def meaning(self) -> Values:
         """Likeness in meaning beside the other candidates: about 1 for the best."""
         hits = self.lists.dense
-        known = scaled(self.column(hits, hits.scores - hits.scores.min(initial=1)))
+        known = _scaled(self.column(hits, hits.scores - hits.scores.min(initial=1)))
         return np.where(self._unembedded, self.coverage, known)
 
     @cached_property
@@ -109,7 +109,7 @@ class Evidence:
 
     @cached_property
     def match(self) -> Values:
-        return (self.meaning + scaled(self.bm25)) / 2
+        return (self.meaning + _scaled(self.bm25)) / 2
 
     @cached_property
     def named(self) -> list[Flags]:
@@ -164,7 +164,7 @@ class Evidence:
         return topic if topic.any() else ~topic
 
 
-def scaled(values: Values) -> Values:
+def _scaled(values: Values) -> Values:
     """Divided by the mean of the best three, so that scores of any scale can be added up."""
     best = np.sort(values)[-3:]
     best = best[best > 0]

@@ -15,7 +15,8 @@ from memory_service.inference.embedder import Embedder
 from memory_service.inference.reranker import Reranker
 from memory_service.metrics import STAGE_SECONDS
 from memory_service.retrieval.gather import Gatherer
-from memory_service.retrieval.results import POOL, best_results, boosted, judged
+from memory_service.retrieval.reranking import POOL, boosted, judged, lead_ins
+from memory_service.retrieval.results import best_results
 from memory_service.retrieval.scores import scores, shares
 from memory_service.retrieval.signals import measure
 from memory_service.retrieval.weights import load_weights
@@ -55,9 +56,10 @@ class Retriever:
             results = best_results(self._database, evidence, parts.sum(axis=0), count)
         calibration = self._weights.fast
         if thorough and results:
+            before = lead_ins(self._database, evidence, results[:POOL])
             try:
                 with STAGE_SECONDS.labels("rerank").time():
-                    pool = judged(self._reranker, evidence, results[:POOL])
+                    pool = judged(self._reranker, evidence, results[:POOL], before)
                 results[:POOL] = boosted(pool, self._weights.reranker)
                 calibration = self._weights.thorough
             except UnavailableError as error:

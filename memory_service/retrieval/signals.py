@@ -9,13 +9,13 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_service.retrieval.evidence import OFFSETS, REACH, Evidence, Flags, Values, scaled
+from memory_service.retrieval.evidence import OFFSETS, REACH, Evidence, Flags, Values
 from memory_service.text.traits import Trait
 
 Signal = Callable[[Evidence], Values | Flags]
 
-_FADE = np.where(OFFSETS < 0, 0.8, 0.7) ** abs(OFFSETS)  # a topic runs on more than it leads in
-_NEARNESS = np.where(OFFSETS == 0, 0, 0.8 ** abs(OFFSETS))
+# A row for each offset. A topic runs on more than it leads in.
+_FADE = (np.where(OFFSETS < 0, 0.8, 0.7) ** abs(OFFSETS))[:, None]
 _EPOCH = date(1970, 1, 1)
 # How many days before it was said lies what a text speaks of: at least, and at most.
 _LOOKS_BACK = {
@@ -33,7 +33,7 @@ def _meaning_rank(e: Evidence) -> Values:
 
 def _keywords(e: Evidence) -> Values:
     """Each term counts where it is nearest, so a match can be spread over several turns."""
-    spread: Values = (e.terms_around * _FADE[:, None]).max(axis=1).sum(axis=0)
+    spread: Values = (e.terms_around * _FADE).max(axis=1).sum(axis=0)
     return np.maximum(spread, e.bm25) / 5
 
 
@@ -45,7 +45,8 @@ def _answer(e: Evidence) -> Values:
 
 
 def _topic(e: Evidence) -> Values:
-    return scaled(_NEARNESS @ e.around(e.match))
+    nearest: Values = (e.around(e.closeness) * _FADE)[OFFSETS != 0].max(axis=0)
+    return nearest * 3
 
 
 def _first_mention(e: Evidence) -> Values:
@@ -74,12 +75,6 @@ def _date(e: Evidence) -> Values:
     for first, last in _days_after(e):
         value = np.maximum(value, np.exp(np.minimum(first, 0) - np.maximum(last, 0) / 4))
     return value
-
-
-def _dated(e: Evidence) -> Values:
-    """Close in meaning, among what was said in the period."""
-    hits = e.lists.dated
-    return scaled(e.column(hits, hits.scores - hits.scores.min(initial=np.inf)))
 
 
 def _refers_to_date(e: Evidence) -> Flags:
@@ -126,7 +121,6 @@ SIGNALS: dict[str, Signal] = {
     ),
     "assistant_asked": lambda e: _assistant(e) & e.intent.asks_assistant,
     "date": _date,
-    "dated": _dated,
     "refers_to_date": _refers_to_date,
     "tells_time": lambda e: e.has(Trait.TELLS_TIME) & bool(e.intent.asks_when or e.intent.periods),
     "latest": _latest,
@@ -135,7 +129,6 @@ SIGNALS: dict[str, Signal] = {
     "taste": lambda e: e.has(Trait.TASTE) & e.intent.asks_taste,
     "only_asks": lambda e: e.has(Trait.ONLY_ASKS),
     "note": lambda e: (e.pool.seq == 0) * e.match,
-    "tool": lambda e: np.equal(e.pool.role, "tool") * e.match,
 }
 
 

@@ -1,4 +1,4 @@
-"""A query put as its subject would put it. People are asked about by name, but they say "I"."""
+"""People are asked about by name, but they say "I". Either side can be put in the other's words."""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +9,9 @@ _AGREEMENT = {"does": "do", "doesn't": "don't", "has": "have", "is": "am"}
 _PRONOUNS = {"he": "I", "she": "I", "his": "my", "her": "my", "him": "me"}
 _VERB = re.compile(rf"\b({'|'.join(_AGREEMENT)})(?= I\b)", re.IGNORECASE)
 _PRONOUN = re.compile(rf"\b({'|'.join(_PRONOUNS)})\b")
+_SELF = re.compile(r"\b(?:(I['’]m|I am)|(I['’]ve|I have)|([Mm]y)|[Ii]|me)\b")
+_AFTER_A_NAME = ("", " is", " has", "'s")  # for each group of that pattern
+_NAME_CHARS = 24
 
 
 def in_first_person(query: str, speakers: Iterable[str]) -> str:
@@ -29,6 +32,13 @@ def in_first_person(query: str, speakers: Iterable[str]) -> str:
     spoken = pattern.sub(pronoun, query).replace("I and your", "our").replace("I and you", "we")
     spoken = _VERB.sub(lambda verb: _AGREEMENT[verb[1].lower()], spoken)
     return _PRONOUN.sub(lambda word: _PRONOUNS[word[1]], spoken)
+
+
+def in_third_person(text: str, speaker: str) -> str | None:
+    """With the speaker's given name for "I", or None if they do not speak of themselves."""
+    given = speaker.strip().partition(" ")[0][:_NAME_CHARS]
+    told, changes = _SELF.subn(lambda word: given + _AFTER_A_NAME[word.lastindex or 0], text)
+    return told if changes else None
 
 
 def _forms(name: str) -> set[str]:

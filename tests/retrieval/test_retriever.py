@@ -3,10 +3,13 @@
 import json
 import threading
 from datetime import timedelta
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from memory_service.domain.errors import SetupError, UnavailableError
+from memory_service.domain.filter import Filter
 from memory_service.domain.recall import Query
 from memory_service.inference.reranker import Reranker
 from memory_service.retrieval.retriever import Retriever
@@ -208,6 +211,24 @@ def test_thorough_adds_the_rerankers_verdict(chat):
     best = eventually(thorough, seconds=300)["snippets"][0]  # the first use may export the model
     assert best["explain"]["reranker"] > 0
     assert chat.get(f"/memories/{best['id']}")["text"] == CHATTER[3]
+
+
+def test_the_reranker_reads_a_reply_with_its_question_unless_that_is_filtered_out(live, embedder):
+    space, read = live.space(), []
+    asked = turn("Where did you move to?", role="assistant")
+    space.say(asked, turn("I chose Porto.", name="Ines"))
+
+    def scores(_, passages):
+        read.append(set(passages))
+        return np.zeros(len(passages))
+
+    for only in (Filter(), Filter(roles=("user",))):
+        query = Query(text="Where does Ines live?", effort="thorough", filter=only)
+        search(live, space, query, embedder, SimpleNamespace(scores=scores))
+    assert read == [
+        {"Where did you move to?", "Ines chose Porto. (After: Where did you move to?)"},
+        {"Ines chose Porto."},
+    ]
 
 
 def test_a_slow_reranker_leaves_the_fast_order(live, chat, embedder, tmp_path):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_service.retrieval.voice import in_first_person
+from memory_service.retrieval.voice import in_first_person, in_third_person
 
 SPEAKERS = ["Ines Sousa", "tom", "Will", "user"]
 
@@ -25,6 +25,18 @@ def test_a_speaker_is_asked_about_in_their_own_words(query, spoken):
 )
 def test_other_queries_are_left_alone(query):
     assert in_first_person(query, SPEAKERS) == query
+
+
+@pytest.mark.parametrize(
+    ("text", "speaker", "told"),
+    [
+        ("I’m sure my aunt saw me.", "Ines Sousa", "Ines is sure Ines's aunt saw Ines."),
+        ("I have a cold, so i stayed in", r"\1", r"\1 has a cold, so \1 stayed in"),
+        ("Myrtle is in Miami.", "Ines", None),
+    ],
+)
+def test_a_speaker_is_told_of_by_name(text, speaker, told):
+    assert in_third_person(text, speaker) == told
 
 
 @given(st.text(), st.lists(st.text(max_size=5)))

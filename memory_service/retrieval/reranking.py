@@ -1,0 +1,59 @@
+"""A second opinion on the best results, from a cross-encoder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from memory_service.inference.embedder import passage_input
+from memory_service.inference.reranker import Reranker
+from memory_service.retrieval.evidence import REACH, Evidence, Values
+from memory_service.retrieval.results import Result
+from memory_service.retrieval.voice import in_third_person
+from memory_service.store import memories
+from memory_service.store.database import Database
+
+POOL = 24  # results that the reranker sees
+_LEAD_IN_CHARS = 160
+
+
+def lead_ins(database: Database, evidence: Evidence, results: Sequence[Result]) -> dict[int, str]:
+    """By each result's `place`, how the turn before it ended, if that is a candidate too."""
+    before = {result.place: evidence.neighbours[REACH - 1, result.place] for result in results}
+    pks = {place: int(evidence.pool.pk[n]) for place, n in before.items() if n < evidence.count}
+    with database.read() as tx:
+        turns = memories.by_pks(tx, pks.values())
+    return {place: turns[pk].text[-_LEAD_IN_CHARS:] for place, pk in pks.items() if pk in turns}
+
+
+def judged(
+    reranker: Reranker, evidence: Evidence, results: Sequence[Result], before: Mapping[int, str]
+) -> list[Result]:
+    texts = [_passage(r, before.get(r.place), by_name=bool(evidence.named)) for r in results]
+    verdicts = reranker.scores(evidence.intent.text, texts).tolist()
+    return [replace(r, verdict=verdict) for r, verdict in zip(results, verdicts, strict=True)]
+
+
+def margins(results: Sequence[Result]) -> Values:
+    """How far each verdict is above the worst, in their own spread, which varies with the query."""
+    verdicts = np.array([result.verdict for result in results])
+    above: Values = (verdicts - verdicts.min()) / max(1.0, verdicts.std())
+    return above
+
+
+def boosted(results: Sequence[Result], weight: float) -> list[Result]:
+    """Verdicts are added to the ranks, which know what the reranker cannot see. No rank falls, so
+    these results stay ahead of any that were not judged.
+    """
+    boosts = zip(results, (weight * margins(results)).tolist(), strict=True)
+    raised = (replace(result, rank=result.rank + boost, boost=boost) for result, boost in boosts)
+    return sorted(raised, key=lambda result: -result.rank)
+
+
+def _passage(result: Result, lead_in: str | None, *, by_name: bool) -> str:
+    """The model learnt from web pages, which name their subject and need no turn before them."""
+    memory, core = result.excerpt.memory, result.excerpt.core
+    text = passage_input(memory, core)
+    if by_name and memory.name:
+        text = in_third_person(core.of(memory.text), memory.name) or text
+    return f"{text} (After: {lead_in})" if lead_in else text
