@@ -9,7 +9,7 @@ The embedding step cuts it, and its first passage replaces that point.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice, zip_longest
 
 from memory_service.domain.memory import Memory, Span
 from memory_service.index.protocol import Index
@@ -72,6 +72,7 @@ class Indexing:
     def _write(
         self, batch: Sequence[Job], budget: int, embedder: Embedder | None
     ) -> dict[Job, _Share]:
+        batch = _in_turns(batch)
         with self.database.read() as tx:
             pks = memories.affordable(tx, [job.subject for job in batch])
             loaded = memories.by_pks(tx, pks)
@@ -91,6 +92,12 @@ class Indexing:
         if gone := [job.subject for job, share in shares.items() if share.memory is None]:
             self.index.remove(gone)
         return shares
+
+
+def _in_turns(batch: Sequence[Job]) -> list[Job]:
+    """A job from each space, then a second from each, as the budget may not stretch to all."""
+    by_space = (list(group) for _, group in groupby(batch, key=lambda job: job.space))
+    return [job for turn in zip_longest(*by_space) for job in turn if job]
 
 
 def _share(memory: Memory | None, cut: _Cut, cursor: int, most: int) -> _Share:

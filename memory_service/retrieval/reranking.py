@@ -12,6 +12,7 @@ from memory_service.retrieval.results import Result
 from memory_service.retrieval.voice import in_third_person
 from memory_service.store import memories
 from memory_service.store.database import Database
+from memory_service.text.blocks import without_blocks
 
 POOL = 24  # results that the reranker sees
 _LEAD_IN_CHARS = 160
@@ -23,7 +24,8 @@ def lead_ins(database: Database, evidence: Evidence, results: Sequence[Result]) 
     pks = {place: int(evidence.pool.pk[n]) for place, n in before.items() if n < evidence.count}
     with database.read() as tx:
         turns = memories.by_pks(tx, pks.values())
-    return {place: turns[pk].text[-_LEAD_IN_CHARS:] for place, pk in pks.items() if pk in turns}
+    said = {place: without_blocks(turns[pk].text) for place, pk in pks.items() if pk in turns}
+    return {place: text[-_LEAD_IN_CHARS:] for place, text in said.items()}
 
 
 def judged(
@@ -42,7 +44,7 @@ def margins(results: Sequence[Result]) -> Values:
 
 
 def boosted(results: Sequence[Result], weight: float) -> list[Result]:
-    """Verdicts are added to the ranks, which know what the reranker cannot see. No rank falls, so
+    """Margins are added to the ranks, which know what the reranker cannot see. No rank falls, so
     these results stay ahead of any that were not judged.
     """
     boosts = zip(results, (weight * margins(results)).tolist(), strict=True)
@@ -54,6 +56,6 @@ def _passage(result: Result, lead_in: str | None, *, by_name: bool) -> str:
     """The model learnt from web pages, which name their subject and need no turn before them."""
     memory, core = result.excerpt.memory, result.excerpt.core
     text = passage_input(memory, core)
-    if by_name and memory.name:
+    if by_name and memory.name and memory.role != "tool":
         text = in_third_person(core.of(memory.text), memory.name) or text
     return f"{text} (After: {lead_in})" if lead_in else text

@@ -15,7 +15,7 @@ _AS_GOOD = 2.5  # a repeat that ranks within this of the best one is as good
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """`place` is its column in the evidence. The reranker's `verdict` added `boost` to `rank`."""
+    """`place` is its column in the evidence. For its `verdict`, `rank` got a `boost`."""
 
     excerpt: Excerpt
     place: int

@@ -9,7 +9,8 @@ _AGREEMENT = {"does": "do", "doesn't": "don't", "has": "have", "is": "am"}
 _PRONOUNS = {"he": "I", "she": "I", "his": "my", "her": "my", "him": "me"}
 _VERB = re.compile(rf"\b({'|'.join(_AGREEMENT)})(?= I\b)", re.IGNORECASE)
 _PRONOUN = re.compile(rf"\b({'|'.join(_PRONOUNS)})\b")
-_SELF = re.compile(r"\b(?:(I['’]m|I am)|(I['’]ve|I have)|([Mm]y)|[Ii]|me)\b")
+_ALONE = r"(?<![\w./@-]){}(?![\w/@-]|\.\w)"  # and not part of a path or an address
+_SELF = re.compile(_ALONE.format("(?:(I['’]m|I am)|(I['’]ve|I have)|([Mm]y)|[Ii]|me)"))
 _AFTER_A_NAME = ("", " is", " has", "'s")  # for each group of that pattern
 _NAME_CHARS = 24
 
@@ -20,7 +21,7 @@ def in_first_person(query: str, speakers: Iterable[str]) -> str:
     if not forms:
         return query
     names = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
-    pattern = re.compile(rf"(?<![\w./@-])({names})(['’]s)?(?![\w/@-]|\.\w)")
+    pattern = re.compile(_ALONE.format(f"({names})(['’]s)?"))
     first = pattern.search(query)
     if not first or not pattern.sub("", query).strip(" ?"):
         return query
@@ -36,9 +37,9 @@ def in_first_person(query: str, speakers: Iterable[str]) -> str:
 
 def in_third_person(text: str, speaker: str) -> str | None:
     """With the speaker's given name for "I", or None if they do not speak of themselves."""
-    given = speaker.strip().partition(" ")[0][:_NAME_CHARS]
+    given = next((word for word in speaker.split() if word[-1] != "."), "")[:_NAME_CHARS]
     told, changes = _SELF.subn(lambda word: given + _AFTER_A_NAME[word.lastindex or 0], text)
-    return told if changes else None
+    return told if given and changes else None
 
 
 def _forms(name: str) -> set[str]:

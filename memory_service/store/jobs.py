@@ -17,7 +17,7 @@ import sqlalchemy as sa
 
 from memory_service.domain.times import utc_now
 from memory_service.store.database import Insert, Transaction
-from memory_service.store.lists import numbers
+from memory_service.store.lists import NUMBER, numbers
 from memory_service.store.schema import Instant, jobs, memories
 
 Task = Literal["keywords", "embed", "remove", "scrub", "drop_space", "summarize", "review"]
@@ -26,6 +26,7 @@ INDEXING: tuple[Task, ...] = ("keywords", "embed")
 ERASING: tuple[Task, ...] = ("remove", "scrub", "drop_space")
 
 CROWD = 64  # more keyword jobs than this in one space are taken for an import
+_LONGEST_HOLD = timedelta(minutes=1)
 
 _j = jobs.c
 _AFRESH = {"attempts": 0, "failed": False, "error": None}
@@ -37,6 +38,22 @@ _HELD = _j.lease == sa.bindparam("token")
 _UNCHANGED = _LISTED & _HELD & (_j.version == sa.bindparam("seen"))
 
 # Every step runs these, and building one takes longer than running it.
+_READY = (
+    sa.select(_j.pk, _j.space, _j.subject, _j.cursor, _j.version, _j.attempts)
+    .add_columns((_j.queued_at > sa.bindparam("lately")).label("recent"))
+    .where(_j.task == sa.bindparam("wanted"), ~_j.failed, _j.space > sa.bindparam("after"))
+    .where(_j.due_at <= sa.bindparam("now"), _IDLE)
+    .order_by(_j.space, _j.pk)
+    .limit(sa.bindparam("most"))
+)
+_CLAIMABLE = _READY.with_for_update(skip_locked=True)
+_CROWDED = numbers("spaces").where(
+    sa.select(_j.pk)
+    .where(_j.task == "keywords", ~_j.failed, _j.space == NUMBER)
+    .offset(CROWD)
+    .limit(1)
+    .exists()
+)
 _TAKE = jobs.update().where(_LISTED).values(attempts=_j.attempts + 1)
 _VERSIONS = sa.select(_j.pk, _j.version).where(_HELD).with_for_update()
 _FINISH = jobs.delete().where(_UNCHANGED)
@@ -88,7 +105,7 @@ def enqueue_everything(tx: Transaction) -> None:
 
 
 def any_ready(tx: Transaction, task: Task) -> bool:
-    return bool(tx.tuples(_ready(task), {"now": utc_now(), "most": 1, "after": 0}))
+    return bool(_next(tx, _READY, task, 1))
 
 
 def claim(
@@ -98,15 +115,13 @@ def claim(
 
     A job that has been tried before comes alone: it cannot take a second batch down with it.
     """
-    ready = _ready(task).with_for_update(skip_locked=True)
-    wanted = {"now": utc_now(), "most": limit, "after": after_space}
-    rows = tx.tuples(ready, wanted) or tx.tuples(ready, {**wanted, "after": 0})
+    rows = _next(tx, _CLAIMABLE, task, limit, after_space) or _next(tx, _CLAIMABLE, task, limit)
     if not rows:
         return []
     token = secrets.token_hex(8)
     batch = [
         Job(pk, space, subject, task, cursor, version, attempts + 1, token)
-        for pk, space, subject, cursor, version, attempts in rows
+        for pk, space, subject, cursor, version, attempts, _ in rows
     ]
     batch = batch[:1] if batch[0].attempts > 1 else [job for job in batch if job.attempts == 1]
     pks = [job.pk for job in batch]
@@ -177,18 +192,21 @@ def _topic(task: Task) -> str:
     return "index" if task in ("keywords", "embed", "remove") else task
 
 
-@cache
-def _ready(task: Task) -> sa.Select[Any]:
-    """An import is not embedded until it can be found by keyword, which that would slow."""
-    ready = sa.select(_j.pk, _j.space, _j.subject, _j.cursor, _j.version, _j.attempts).where(
-        _j.task == task, ~_j.failed, _j.due_at <= sa.bindparam("now"), _IDLE
-    )
-    if task == "embed":
-        k = jobs.alias().c
-        waiting = sa.select(k.space).where(k.task == "keywords", ~k.failed).group_by(k.space)
-        ready = ready.where(_j.space.not_in(waiting.having(sa.func.count() > CROWD)))
-    in_turn = ready.where(_j.space > sa.bindparam("after")).order_by(_j.space, _j.pk)
-    return in_turn.limit(sa.bindparam("most"))
+def _next(
+    tx: Transaction, ready: sa.Executable, task: Task, most: int, after_space: int = 0
+) -> Sequence[Any]:
+    """Embedding would slow an import's keywords, so for a while it waits for them."""
+    now = utc_now()
+    values = {"wanted": task, "most": most, "now": now, "lately": now - _LONGEST_HOLD}
+    while rows := tx.rows(ready, {**values, "after": after_space}):
+        if task != "embed":
+            return rows
+        spaces = list({row.space for row in rows})
+        crowded = {space for (space,) in tx.tuples(_CROWDED, {"spaces": spaces})}
+        if free := [row for row in rows if not (row.recent and row.space in crowded)]:
+            return free
+        after_space = rows[-1].space
+    return []
 
 
 @cache

@@ -12,6 +12,8 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
+# The column of `numbers`. SQLite gives it this name, and PostgreSQL that of its table.
+NUMBER = sa.column("value", sa.BigInteger)
 _NUMBERS = sa.ARRAY(sa.BigInteger).with_variant(sa.JSON(), "sqlite")
 
 
@@ -31,9 +33,8 @@ def _in_postgresql(each: _Each, compiler: SQLCompiler, **options: Any) -> str:
 
 def numbers(parameter: str) -> sa.Select[Any]:
     """A row for each number of the list, of any length, that is given under this name."""
-    # SQLite calls the column `value`, and PostgreSQL calls it after the table.
-    table = _Each(sa.bindparam(parameter, type_=_NUMBERS)).alias("value")
-    return sa.select(sa.column("value", sa.BigInteger)).select_from(table)
+    table = _Each(sa.bindparam(parameter, type_=_NUMBERS)).alias(NUMBER.name)
+    return sa.select(NUMBER).select_from(table)
 
 
 def one_of(column: sa.ColumnElement[str], constants: Iterable[str]) -> sa.ColumnElement[bool]:

@@ -88,6 +88,16 @@ def test_a_huge_text_and_a_bulk_import_take_turns_with_live_chat(start, embedder
     assert [space.get()["pending"] > 0 for space in (huge, bulk, chat)] == [True, True, False]
 
 
+def test_a_step_that_runs_out_of_budget_has_served_every_space_in_its_batch(start, embedder):
+    live = start(worker=False)
+    bulk, chat = live.space("bulk"), live.space("chat")
+    bulk.say(*["One, two, three, four. " * 40] * 40, wait=False)
+    chat.say("I have just seen a heron.", wait=False)
+    for step in steps(live, embedder):
+        live.runtime.worker.work(step)
+    assert (bulk.get()["pending"] > 0, chat.get()["pending"]) == (True, 0)
+
+
 def test_keywords_answer_before_anything_is_embedded(start, embedder):
     live = start(worker=False)
     space = live.space()

@@ -32,7 +32,9 @@ def test_other_queries_are_left_alone(query):
     [
         ("I’m sure my aunt saw me.", "Ines Sousa", "Ines is sure Ines's aunt saw Ines."),
         ("I have a cold, so i stayed in", r"\1", r"\1 has a cold, so \1 stayed in"),
-        ("Myrtle is in Miami.", "Ines", None),
+        ("I moved.", "Dr. Ana Silva", "Ana moved."),
+        ("I moved.", " ", None),
+        ("Myrtle ran sed -i on /srv/my-app, i.e. for me@x.org", "Ines", None),
     ],
 )
 def test_a_speaker_is_told_of_by_name(text, speaker, told):

@@ -34,6 +34,17 @@ def test_spaces_take_turns(database):
     assert {job.space for job in claim(database, after_space=2)} == {1}
 
 
+def test_embedding_waits_for_a_crowd_of_keyword_jobs_but_not_for_ever(database, monkeypatch):
+    enqueue(database, 1, range(jobs.CROWD + 1))
+    enqueue(database, 1, range(100, 130), "embed")
+    enqueue(database, 2, [200], "embed")
+    assert [job.space for job in claim(database, "embed")] == [2]
+    assert claim(database, "embed") == []
+    later = jobs.utc_now() + 2 * MINUTE
+    monkeypatch.setattr(jobs, "utc_now", lambda: later)
+    assert {job.space for job in claim(database, "embed")} == {1}
+
+
 def test_an_interrupted_job_resumes_alone_and_its_old_holder_cannot_finish_it(database):
     enqueue(database, 1, range(3))
     stale = claim(database, lease=LAPSED)
