@@ -14,6 +14,7 @@ from itertools import groupby, islice, zip_longest
 from memory_service.domain.memory import Memory, Span
 from memory_service.index.protocol import Index
 from memory_service.inference.embedder import Embedder
+from memory_service.inference.priority import between_queries
 from memory_service.ingest.points import Passage, points
 from memory_service.ingest.steps import Commit, Standing, Step
 from memory_service.store import jobs, memories, passages
@@ -53,7 +54,7 @@ class Indexing:
         shares = self._write(batch, _KEYWORD_PASSAGES, embedder=None)
         flags = {
             job.subject: traits(share.memory.text)
-            for job, share in shares.items()
+            for job, share in between_queries(shares.items())
             if share.memory and share.spans and job.cursor == 0
         }
 
@@ -80,7 +81,7 @@ class Indexing:
         cut = chunker.spans if embedder else chunker.outline
         shares: dict[Job, _Share] = {}
         todo: list[Passage] = []
-        for job in batch[: len(pks)]:
+        for job in between_queries(batch[: len(pks)]):
             share = _share(loaded.get(job.subject), cut, job.cursor, budget // len(pks))
             shares[job] = share
             if share.memory:

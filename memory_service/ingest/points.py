@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from memory_service.domain.memory import Memory, Span
 from memory_service.index.protocol import Point
 from memory_service.inference.embedder import Embedder, passage_input
+from memory_service.inference.priority import between_queries
 from memory_service.text.keywords import passage_vector
 
 
@@ -29,5 +30,5 @@ def points(passages: Sequence[Passage], embedder: Embedder | None) -> list[Point
             keywords=passage_vector(each.span.of(each.memory.text)),
             dense=None if dense is None else dense[number],
         )
-        for number, each in enumerate(passages)
+        for number, each in enumerate(between_queries(passages))
     ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from memory_service.context.fence import quote
 from memory_service.domain.access import Readable
 from memory_service.domain.recall import Fenced, Query, Ranking
+from memory_service.inference.priority import as_query
 from memory_service.metrics import DEGRADED, STAGE_SECONDS
 from memory_service.retrieval.retriever import Retriever
 from memory_service.store import backlog
@@ -25,12 +26,14 @@ class Recall:
     spaces: Spaces
     retriever: Retriever
 
+    @as_query()
     def recall(self, access: Readable, query: Query, max_tokens: int) -> Recalled:
         ranking, pending = self.search(access, query)
         with STAGE_SECONDS.labels("fence").time():
             block = quote(ranking.found, query=query.text, max_tokens=max_tokens)
         return Recalled(block, pending, ranking.degraded)
 
+    @as_query()
     def search(self, access: Readable, query: Query) -> tuple[Ranking, int]:
         """The ranking, and how many of the space's memories were waiting to be indexed."""
         others = [access.caller.reading(name, "also").name for name in query.also]

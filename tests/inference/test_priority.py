@@ -1,0 +1,29 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from memory_service.inference import priority
+from memory_service.inference.priority import as_query, between_queries
+from tests.live import eventually
+
+
+def test_a_long_loop_waits_for_a_query_to_end_however_it_ends(monkeypatch):
+    monkeypatch.setattr(priority, "_PATIENCE_SECONDS", 60)
+    seen = []
+
+    def failing_query():
+        with as_query():
+            pool.submit(lambda: [seen.append(item) for item in between_queries(range(100))])
+            eventually(lambda: len(seen) >= priority._FEW)
+            assert len(seen) == priority._FEW
+            raise LookupError
+
+    with ThreadPoolExecutor(1) as pool:
+        with pytest.raises(LookupError):
+            failing_query()
+        eventually(lambda: len(seen) == 100)
+
+
+def test_a_query_that_never_ends_does_not_stop_a_loop():
+    with as_query():
+        assert list(between_queries(range(10_000))) == list(range(10_000))
