@@ -64,7 +64,7 @@ def _import_seconds(api: Api, turns: Sequence[Turn]) -> tuple[float, float]:
         sent[int(turn.id)] = turn.model_copy(update={"text": f"{_marker(turn)} {turn.text}"})
     started = time.perf_counter()
     api.store(_BULK, sent)
-    for turn in marked:
+    for turn in reversed(marked):
         _await_found(api, turn)
     findable = time.perf_counter() - started
     api.await_indexed(_BULK)
@@ -77,10 +77,10 @@ def _marker(turn: Turn) -> str:
 
 def _await_found(api: Api, turn: Turn) -> None:
     while True:
-        indexed = not api.status(_BULK)["pending"]
-        if any(hit["id"] == turn.id for hit in api.recall(_BULK, _marker(turn))["snippets"]):
+        reply = api.recall(_BULK, _marker(turn))
+        if any(hit["id"] == turn.id for hit in reply["snippets"]):
             return
-        if indexed:
+        if not reply["pending"]:
             raise EvalError("An imported turn was not found by its keyword.")
         time.sleep(_PAUSE_SECONDS)
 

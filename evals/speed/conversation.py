@@ -20,7 +20,7 @@ from evals.speed.workload import Workload, recall_times
 from memory_service.inference.embedder import Embedder, load_embedder, passage_input
 from memory_service.settings import Settings
 
-_ROUNDS = 3
+_ROUNDS = 7
 _QUERIES_A_TURN = 30
 _PLAIN = "plain stack"
 
