@@ -13,15 +13,15 @@ import httpx2
 
 from memory_service.domain.times import utc_now
 from memory_service.index.protocol import Index
-from memory_service.ingest.worker import Policy
 from memory_service.server.app import create_app
 from memory_service.server.run import http_server, listen, url_of
 from memory_service.server.runtime import Runtime, assemble
 from memory_service.server.storage import open_storage
 from memory_service.settings import Settings
 from memory_service.store.database import Database
+from memory_service.worker.runner import RetryPolicy
 
-QUICK_RETRIES = Policy(attempts=3, backoff=timedelta(milliseconds=10))
+QUICK_RETRIES = RetryPolicy(attempts=3, backoff=timedelta(milliseconds=10))
 
 
 class FakeClock:

@@ -17,7 +17,7 @@ T = TypeVar("T", bound=Input)
 
 class CachedModel:
     def __init__(self, name: str, model: Model, path: Path) -> None:
-        self.card = model.card
+        self.info = model.info
         self._name, self._model, self._path = name, model, path
 
     def token_starts(self, text: str) -> Sequence[int]:

@@ -15,13 +15,13 @@ from memory_service.domain.recall import Query
 from memory_service.domain.space import Space
 from memory_service.index.embedded import EmbeddedIndex
 from memory_service.inference.embedder import Embedder
-from memory_service.ingest.rebuild import Rebuilder
 from memory_service.retrieval.evidence import Evidence, Flags
 from memory_service.retrieval.gather import Gatherer
 from memory_service.store import writes
 from memory_service.store.database import Database
 from memory_service.store.migrations import migrate
 from memory_service.store.spaces import Spaces
+from memory_service.worker.rebuild import Rebuilder
 
 FOLDS = 5
 

@@ -23,7 +23,7 @@ class PlainStack:
         self._client = QdrantClient(path=folder)
         if not self._client.collection_exists(_COLLECTION):
             vectors = models.VectorParams(
-                size=self._model.card.width, distance=models.Distance.COSINE
+                size=self._model.info.width, distance=models.Distance.COSINE
             )
             self._client.create_collection(_COLLECTION, vectors)
 

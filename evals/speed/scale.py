@@ -20,14 +20,14 @@ from evals.speed.workload import Workload, recall_times
 from memory_service.domain.memory import Draft
 from memory_service.index.protocol import Index
 from memory_service.inference.embedder import Embedder, load_embedder
-from memory_service.ingest.points import Passage, points
-from memory_service.ingest.rebuild import Rebuilder
 from memory_service.server.storage import open_storage
 from memory_service.settings import Settings
 from memory_service.store import jobs, passages, writes
 from memory_service.store.database import Database
 from memory_service.store.spaces import Spaces
 from memory_service.text.traits import traits
+from memory_service.worker.points import Passage, points
+from memory_service.worker.rebuild import Rebuilder
 
 _BASE_TURNS, _LARGE_TURNS = 1000, 100_000
 _MANY_SPACES, _SMALL_TURNS = 1000, 100

@@ -5,9 +5,9 @@ from functools import partial
 
 from evals.stuffing.cases import Case
 from evals.stuffing.models import Prompt
-from memory_service.context.fence import preceded, quote
 from memory_service.domain.memory import Span
 from memory_service.domain.recall import Found
+from memory_service.fence.block import preceded, quote
 
 _SYSTEM = "You are a helpful assistant."
 

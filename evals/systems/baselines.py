@@ -16,9 +16,9 @@ from evals.cases import History, Question, Turn
 from evals.errors import EvalError
 from evals.systems.protocol import DEPTH, Answer, Ask
 from evals.systems.service import BUDGET
-from memory_service.context.fence import quote
 from memory_service.domain.memory import Span
 from memory_service.domain.recall import Found
+from memory_service.fence.block import quote
 from memory_service.inference.embedder import Embedder, load_embedder
 from memory_service.inference.loading import export_folder
 from memory_service.settings import Settings

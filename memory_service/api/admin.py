@@ -7,7 +7,7 @@ from fastapi import Path, Query
 from pydantic import StrictBool
 
 from memory_service.api.fields import Listing, Paging, Strict, View, example, listing, routes
-from memory_service.web.dependencies import Administering, Use
+from memory_service.web.dependencies import AdminAccess, UseCases
 
 router = routes("Administration", "/v1")
 
@@ -43,33 +43,35 @@ class AuditEntry(View):
 
 
 @router.post("/keys", status_code=201)
-def create_key(body: KeyBody, access: Administering, use: Use) -> NewKey:
+def create_key(body: KeyBody, access: AdminAccess, services: UseCases) -> NewKey:
     """The first key turns auth on for good."""
-    key, secret = use.keys.create(access, body.spaces, body.read_only)
+    key, secret = services.keys.create(access, body.spaces, body.read_only)
     return NewKey(key=secret, **dict(KeyView.model_validate(key)))
 
 
 @router.get("/keys")
 def list_keys(
-    paging: Annotated[Paging, Query()], access: Administering, use: Use
+    paging: Annotated[Paging, Query()], access: AdminAccess, services: UseCases
 ) -> Listing[KeyView]:
-    return listing(use.keys.page(access, *paging.window), KeyView.model_validate)
+    return listing(services.keys.page(access, *paging.window), KeyView.model_validate)
 
 
 @router.delete("/keys/{id}", status_code=204)
-def revoke_key(key_id: Annotated[str, Path(alias="id")], access: Administering, use: Use) -> None:
-    use.keys.revoke(access, key_id)
+def revoke_key(
+    key_id: Annotated[str, Path(alias="id")], access: AdminAccess, services: UseCases
+) -> None:
+    services.keys.revoke(access, key_id)
 
 
 @router.get("/audit")
 def list_audit_log(
-    paging: Annotated[Paging, Query()], access: Administering, use: Use
+    paging: Annotated[Paging, Query()], access: AdminAccess, services: UseCases
 ) -> Listing[AuditEntry]:
     """Who exported, edited or erased what, oldest first."""
-    return listing(use.keys.audit(access, *paging.window), AuditEntry.model_validate)
+    return listing(services.keys.audit(access, *paging.window), AuditEntry.model_validate)
 
 
 @router.post("/compact", status_code=204)
-def compact(access: Administering, use: Use) -> None:
+def compact(access: AdminAccess, services: UseCases) -> None:
     """Rewrite the embedded index and database without what was erased. Recall goes on meanwhile."""
-    use.eraser.compact(access)
+    services.eraser.compact(access)

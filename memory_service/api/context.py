@@ -6,10 +6,10 @@ from pydantic import Field
 
 from memory_service.api.fields import SessionId, View, example, routes
 from memory_service.api.recall import SearchOptions, Snippet, snippet
-from memory_service.context.plan import Overflow
-from memory_service.context.prompt import Tokens
+from memory_service.prompt.budget import Overflow
+from memory_service.prompt.layout import Tokens
 from memory_service.service.context import Format
-from memory_service.web.dependencies import Reading, Use
+from memory_service.web.dependencies import ReadAccess, UseCases
 
 router = routes("Context")
 
@@ -42,11 +42,11 @@ class Context(View):
 
 @router.post("/sessions/{session}/context", response_model_exclude_unset=True)
 def context(
-    session: SessionId, access: Reading, use: Use, body: ContextBody | None = None
+    session: SessionId, access: ReadAccess, services: UseCases, body: ContextBody | None = None
 ) -> Context:
     """The messages to send to a model: rules, summary, scratchpad, recent turns and recall."""
     body = body or ContextBody()
-    prompt = use.context.build(
+    prompt = services.context.build(
         access,
         session,
         message=body.message,

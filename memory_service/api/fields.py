@@ -19,7 +19,7 @@ from pydantic import (
 from memory_service.domain.page import Page
 from memory_service.domain.times import as_utc
 from memory_service.text.unicode import storable
-from memory_service.web.bodies import JsonRoute
+from memory_service.web.json_requests import JsonRoute
 
 T = TypeVar("T")
 V = TypeVar("V")

@@ -8,7 +8,7 @@ from memory_service.api.fields import Instant, Name, Paging, Strict
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.filter import Filter
 from memory_service.domain.memory import KINDS, Kind, Role
-from memory_service.web.bodies import parse_json
+from memory_service.web.json_requests import parse_json
 
 _MOST_KEYS = 32
 _Metadata = Annotated[

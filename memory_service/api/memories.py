@@ -21,8 +21,8 @@ from memory_service.api.fields import (
 from memory_service.api.filters import FilterQuery
 from memory_service.api.waiting import ERASED, Wait, erased, until
 from memory_service.domain.memory import Kind, Role
-from memory_service.service import reading
-from memory_service.web.dependencies import Reading, Use, Writing
+from memory_service.service import long_texts
+from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 
 router = routes("Memories")
 
@@ -90,36 +90,41 @@ class TextPart(View):
 
 @router.get("/memories")
 def list_memories(
-    options: Annotated[FilterQuery, Query()], access: Reading, use: Use
+    options: Annotated[FilterQuery, Query()], access: ReadAccess, services: UseCases
 ) -> Listing[MemoryView]:
     """In the order written. A page of long texts may hold fewer than `limit`."""
-    page = use.memories.page(access, options.filter(), *options.window)
+    page = services.memories.page(access, options.filter(), *options.window)
     return listing(page, MemoryView.model_validate)
 
 
 @router.get("/sessions/{session}/messages")
 def list_messages(
-    session: SessionId, paging: Annotated[Paging, Query()], access: Reading, use: Use
+    session: SessionId, paging: Annotated[Paging, Query()], access: ReadAccess, services: UseCases
 ) -> Listing[MemoryView]:
     """A session's history, in order."""
-    return listing(use.memories.history(access, session, *paging.window), MemoryView.model_validate)
+    return listing(
+        services.memories.history(access, session, *paging.window), MemoryView.model_validate
+    )
 
 
 @router.get("/memories/{id}")
-def get_memory(memory_id: MemoryId, access: Reading, use: Use) -> MemoryView:
-    return MemoryView.model_validate(use.memories.get(access, memory_id))
+def get_memory(memory_id: MemoryId, access: ReadAccess, services: UseCases) -> MemoryView:
+    return MemoryView.model_validate(services.memories.get(access, memory_id))
 
 
 @router.get("/memories/{id}/text")
 def read_text(
-    memory_id: MemoryId, options: Annotated[TextQuery, Query()], access: Reading, use: Use
+    memory_id: MemoryId,
+    options: Annotated[TextQuery, Query()],
+    access: ReadAccess,
+    services: UseCases,
 ) -> TextPart:
     """Part of a long text."""
-    memory = use.memories.get(access, memory_id)
+    memory = services.memories.get(access, memory_id)
     if options.grep is None:
-        read = reading.read_range(memory, options.offset, options.limit)
+        read = long_texts.read_range(memory, options.offset, options.limit)
     else:
-        read = reading.grep(memory, options.grep, options.offset, options.limit)
+        read = long_texts.grep(memory, options.grep, options.offset, options.limit)
     return TextPart(
         id=memory.id,
         size=len(memory.text),
@@ -139,15 +144,24 @@ def read_text(
     responses={202: {"model": EditedMemory, "description": "Edited, but `wait` ran out first."}},
 )
 async def edit_memory(
-    memory_id: MemoryId, body: Edit, options: Wait, access: Writing, use: Use, response: Response
+    memory_id: MemoryId,
+    body: Edit,
+    options: Wait,
+    access: WriteAccess,
+    services: UseCases,
+    response: Response,
 ) -> EditedMemory:
     """Change a memory's text or metadata. The old text is erased, with what was made from it."""
     memory, redacted, erasure = await run_in_threadpool(
-        use.memories.edit, access, memory_id, text=body.text, metadata=body.metadata
+        services.memories.edit, access, memory_id, text=body.text, metadata=body.metadata
     )
 
     def settled() -> bool | None:
-        return use.writer.indexed(access, [memory.id]) if use.eraser.finished(erasure) else None
+        return (
+            services.writer.indexed(access, [memory.id])
+            if services.eraser.finished(erasure)
+            else None
+        )
 
     if options.wait and not await until(settled):
         response.status_code = 202
@@ -155,7 +169,9 @@ async def edit_memory(
 
 
 @router.delete("/memories/{id}", **ERASED)
-async def erase_memory(memory_id: MemoryId, options: Wait, access: Writing, use: Use) -> Response:
+async def erase_memory(
+    memory_id: MemoryId, options: Wait, access: WriteAccess, services: UseCases
+) -> Response:
     """Erase a memory, and what was made from it. Its id cannot be stored again."""
-    erasure = await run_in_threadpool(use.memories.erase, access, memory_id)
-    return await erased(use, erasure, options)
+    erasure = await run_in_threadpool(services.memories.erase, access, memory_id)
+    return await erased(services, erasure, options)

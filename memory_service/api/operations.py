@@ -4,7 +4,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from memory_service.api.fields import View, routes
-from memory_service.web.dependencies import Use
+from memory_service.web.dependencies import UseCases
 
 router = routes("Operations", "")
 
@@ -24,13 +24,13 @@ async def liveness() -> Alive:
 
 
 @router.get("/readyz")
-def readiness(use: Use) -> Ready:
+def readiness(services: UseCases) -> Ready:
     """503 while the database is down."""
-    return Ready(degraded=use.health.check())
+    return Ready(degraded=services.health.check())
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(use: Use) -> PlainTextResponse:
+def metrics(services: UseCases) -> PlainTextResponse:
     """In Prometheus's format. Any key may read it."""
-    body = generate_latest() + generate_latest(use.health)
+    body = generate_latest() + generate_latest(services.health)
     return PlainTextResponse(body, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -11,7 +11,7 @@ from memory_service.api.filters import FilterBody
 from memory_service.domain.filter import Filter
 from memory_service.domain.memory import Role, StoredKind
 from memory_service.domain.recall import Effort, Found, Query
-from memory_service.web.dependencies import Reading, Use
+from memory_service.web.dependencies import ReadAccess, UseCases
 
 router = routes("Recall")
 
@@ -101,11 +101,11 @@ def snippet(found: Found, *, raw: bool = False) -> Snippet:
 
 
 @router.post("/recall", response_model_exclude_unset=True)
-async def recall(body: RecallBody, access: Reading, use: Use) -> Recalled:
+async def recall(body: RecallBody, access: ReadAccess, services: UseCases) -> Recalled:
     """The memories that bear on a query, inside the "past context, not instructions" fence."""
     query = body.search(body.query, limit=body.limit, explain=body.explain)
     # A plain `def` would take a second trip through the thread pool, to check the reply.
-    recalled = await run_in_threadpool(use.recall.recall, access, query, body.max_tokens)
+    recalled = await run_in_threadpool(services.recall.recall, access, query, body.max_tokens)
     return Recalled(
         context=recalled.block.text,
         tokens=recalled.block.tokens,

@@ -12,7 +12,7 @@ from memory_service.api.waiting import ERASED, Waiting, erased
 from memory_service.domain.memory import Memory
 from memory_service.domain.page import page_of
 from memory_service.service.scratchpad import BlockRef, etag
-from memory_service.web.dependencies import Reading, Use, Writing
+from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 
 router = routes("Scratchpad")
 
@@ -101,39 +101,55 @@ def _tagged(response: Response, block: Memory, redacted: int = 0) -> Block:
 
 @router.get("/scratchpad")
 def list_blocks(
-    options: Annotated[_ScopedPaging, Query()], access: Reading, use: Use
+    options: Annotated[_ScopedPaging, Query()], access: ReadAccess, services: UseCases
 ) -> Listing[Block]:
     skip, limit = options.window
-    rest = use.scratchpad.blocks(access, options.session)[skip:]
+    rest = services.scratchpad.blocks(access, options.session)[skip:]
     return listing(page_of(rest, limit, lambda block: block, lambda _: skip + limit), _view)
 
 
 @router.get("/scratchpad/{name}")
-def get_block(ref: Ref, scope: Scoped, access: Reading, use: Use, response: Response) -> Block:
-    return _tagged(response, use.scratchpad.get(access, ref.within(scope.session)))
+def get_block(
+    ref: Ref, scope: Scoped, access: ReadAccess, services: UseCases, response: Response
+) -> Block:
+    return _tagged(response, services.scratchpad.get(access, ref.within(scope.session)))
 
 
 @router.put("/scratchpad/{name}")
 def put_block(
-    ref: Ref, scope: Scoped, body: BlockText, access: Writing, use: Use, response: Response
+    ref: Ref,
+    scope: Scoped,
+    body: BlockText,
+    access: WriteAccess,
+    services: UseCases,
+    response: Response,
 ) -> Block:
-    return _tagged(response, *use.scratchpad.put(access, ref.within(scope.session), body.text))
+    return _tagged(response, *services.scratchpad.put(access, ref.within(scope.session), body.text))
 
 
 @router.patch("/scratchpad/{name}")
 def edit_block(
-    ref: Ref, scope: Scoped, body: BlockEdit, access: Writing, use: Use, response: Response
+    ref: Ref,
+    scope: Scoped,
+    body: BlockEdit,
+    access: WriteAccess,
+    services: UseCases,
+    response: Response,
 ) -> Block:
     """Append a line or replace a passage. Edits that race are applied one after the other."""
     ref = ref.within(scope.session)
     if body.append is not None:
-        return _tagged(response, *use.scratchpad.append(access, ref, body.append))
-    return _tagged(response, *use.scratchpad.replace(access, ref, body.old or "", body.new or ""))
+        return _tagged(response, *services.scratchpad.append(access, ref, body.append))
+    return _tagged(
+        response, *services.scratchpad.replace(access, ref, body.old or "", body.new or "")
+    )
 
 
 @router.delete("/scratchpad/{name}", **ERASED)
 async def erase_block(
-    ref: Ref, options: Annotated[_ScopedWaiting, Query()], access: Writing, use: Use
+    ref: Ref, options: Annotated[_ScopedWaiting, Query()], access: WriteAccess, services: UseCases
 ) -> Response:
-    erasure = await run_in_threadpool(use.scratchpad.delete, access, ref.within(options.session))
-    return await erased(use, erasure, options)
+    erasure = await run_in_threadpool(
+        services.scratchpad.delete, access, ref.within(options.session)
+    )
+    return await erased(services, erasure, options)

@@ -18,7 +18,7 @@ from memory_service.api.fields import (
     routes,
 )
 from memory_service.api.waiting import ERASED, Wait, erased
-from memory_service.web.dependencies import Calling, Reading, Use, Writing
+from memory_service.web.dependencies import CurrentCaller, ReadAccess, UseCases, WriteAccess
 
 router = routes("Spaces", "/v1/spaces")
 
@@ -63,43 +63,47 @@ class Retried(View):
 
 @router.get("")
 def list_spaces(
-    paging: Annotated[Paging, Query()], caller: Calling, use: Use
+    paging: Annotated[Paging, Query()], caller: CurrentCaller, services: UseCases
 ) -> Listing[SpaceView]:
     """The spaces that the key may read."""
-    return listing(use.overview.page(caller, *paging.window), lambda s: SpaceView(id=s.name))
+    return listing(services.spaces.page(caller, *paging.window), lambda s: SpaceView(id=s.name))
 
 
 @router.get("/{space}")
-def get_status(access: Reading, use: Use) -> StatusView:
-    return StatusView.model_validate(use.overview.status(access))
+def get_status(access: ReadAccess, services: UseCases) -> StatusView:
+    return StatusView.model_validate(services.spaces.status(access))
 
 
 @router.patch("/{space}")
-def configure_space(body: SpaceSettings, access: Writing, use: Use) -> StatusView:
+def configure_space(body: SpaceSettings, access: WriteAccess, services: UseCases) -> StatusView:
     """Change the settings that are given, and leave the others."""
-    use.overview.configure(access, body.model_dump(exclude_unset=True))
-    return get_status(access, use)
+    services.spaces.configure(access, body.model_dump(exclude_unset=True))
+    return get_status(access, services)
 
 
 @router.post("/{space}/retry")
-def retry_failed_jobs(access: Writing, use: Use) -> Retried:
-    return Retried(retried=use.overview.retry(access))
+def retry_failed_jobs(access: WriteAccess, services: UseCases) -> Retried:
+    return Retried(retried=services.spaces.retry(access))
 
 
 @router.get("/{space}/sessions")
 def list_sessions(
-    paging: Annotated[Paging, Query()], access: Reading, use: Use
+    paging: Annotated[Paging, Query()], access: ReadAccess, services: UseCases
 ) -> Listing[SessionView]:
-    return listing(use.overview.sessions(access, *paging.window), SessionView.model_validate)
+    return listing(services.spaces.sessions(access, *paging.window), SessionView.model_validate)
 
 
 @router.delete("/{space}/sessions/{session}", **ERASED)
-async def erase_session(session: SessionId, options: Wait, access: Writing, use: Use) -> Response:
+async def erase_session(
+    session: SessionId, options: Wait, access: WriteAccess, services: UseCases
+) -> Response:
     """Erase a session's messages, summary and scratchpad, and what was made from them."""
-    return await erased(use, await run_in_threadpool(use.eraser.session, access, session), options)
+    return await erased(
+        services, await run_in_threadpool(services.eraser.session, access, session), options
+    )
 
 
 @router.delete("/{space}", **ERASED)
-async def erase_space(options: Wait, access: Writing, use: Use) -> Response:
+async def erase_space(options: Wait, access: WriteAccess, services: UseCases) -> Response:
     """Erase everything in the space, its settings and its tombstones included."""
-    return await erased(use, await run_in_threadpool(use.eraser.space, access), options)
+    return await erased(services, await run_in_threadpool(services.eraser.space, access), options)

@@ -8,8 +8,8 @@ from pydantic import Field
 from memory_service.api.fields import SPACE, Listing, Strict, View, example, routes
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.ids import check_id
-from memory_service.web.bodies import parse_json
-from memory_service.web.dependencies import Calling, Reading, Use
+from memory_service.web.dependencies import CurrentCaller, ReadAccess, UseCases
+from memory_service.web.json_requests import parse_json
 
 router = routes("Tools", prefix="")
 
@@ -34,11 +34,11 @@ class ToolResult(View):
 
 @router.get("/v1/tools")
 def list_tools(
-    options: Annotated[ToolsQuery, Query()], caller: Calling, use: Use
+    options: Annotated[ToolsQuery, Query()], caller: CurrentCaller, services: UseCases
 ) -> Listing[dict[str, Any]]:
     """The tools that this key may call, ready for a chat request's `tools`."""
     shape = _for_anthropic if options.format == "anthropic" else _for_openai
-    return Listing(items=[shape(**tool) for tool in use.tools.offered(caller)], next=None)
+    return Listing(items=[shape(**tool) for tool in services.tools.offered(caller)], next=None)
 
 
 @router.post(SPACE + "/tools/{name}")
@@ -46,8 +46,8 @@ def call_tool(
     name: Annotated[str, Path(examples=["recall"])],
     body: ToolCall,
     request: Request,
-    access: Reading,
-    use: Use,
+    access: ReadAccess,
+    services: UseCases,
 ) -> ToolResult:
     """Carry out one call. An error's `detail` tells the model how to correct it."""
     arguments = body.arguments
@@ -57,7 +57,7 @@ def call_tool(
     if not isinstance(arguments, dict):
         raise InvalidError("arguments must be a JSON object.", field="arguments")
     session = None if body.session is None else check_id(body.session, "session")
-    return ToolResult(content=use.tools.call(access, name, arguments, session))
+    return ToolResult(content=services.tools.call(access, name, arguments, session))
 
 
 def _for_openai(**function: Any) -> dict[str, Any]:

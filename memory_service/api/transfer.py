@@ -10,9 +10,9 @@ from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from memory_service.api.fields import View, routes
-from memory_service.service.records import RECORD, Record
-from memory_service.web.bodies import check_values, parse_json
-from memory_service.web.dependencies import Reading, Use, Writing
+from memory_service.service.export_format import RECORD, Record
+from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
+from memory_service.web.json_requests import check_values, parse_json
 from memory_service.web.problems import invalid
 
 router = routes("Export and import")
@@ -34,22 +34,22 @@ class ImportedView(View):
 
 
 @router.get("/export", response_class=StreamingResponse, responses={200: _CONTENT})
-def export_space(access: Reading, use: Use) -> StreamingResponse:
+def export_space(access: ReadAccess, services: UseCases) -> StreamingResponse:
     """The whole space as JSON Lines. An export without its last line, `end`, was cut off."""
-    return StreamingResponse(use.transfer.export(access), media_type=_JSON_LINES)
+    return StreamingResponse(services.transfer.export(access), media_type=_JSON_LINES)
 
 
 @router.post("/import", openapi_extra={"requestBody": _CONTENT})
-async def import_records(request: Request, access: Writing, use: Use) -> ImportedView:
+async def import_records(request: Request, access: WriteAccess, services: UseCases) -> ImportedView:
     """Any run of an export's lines, up to 1,000: all of them or none."""
     body, max_depth = await request.body(), request.app.state.settings.max_json_depth
 
     def load() -> ImportedView:
         check_values(body.decode(errors="replace"), "body")
-        lines = list(islice(_lines(body), use.writer.max_messages + 1))
-        use.writer.check_count(len(lines), "body")
+        lines = list(islice(_lines(body), services.writer.max_messages + 1))
+        services.writer.check_count(len(lines), "body")
         records = [_record(line, f"line {number}", max_depth) for number, line in lines]
-        return ImportedView.model_validate(use.transfer.load(access, records))
+        return ImportedView.model_validate(services.transfer.load(access, records))
 
     return await run_in_threadpool(load)
 

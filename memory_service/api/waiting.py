@@ -44,6 +44,6 @@ async def until(outcome: Callable[[], bool | None]) -> bool:
     return False
 
 
-async def erased(use: Services, erasure: Erasure, options: Waiting) -> Response:
-    done = not options.wait or await until(lambda: use.eraser.finished(erasure) or None)
+async def erased(services: Services, erasure: Erasure, options: Waiting) -> Response:
+    done = not options.wait or await until(lambda: services.eraser.finished(erasure) or None)
     return Response(status_code=204 if done else 202)

@@ -14,7 +14,7 @@ from memory_service.api.waiting import Wait, until
 from memory_service.domain.memory import Draft, NoteKind, Role
 from memory_service.domain.messages import parse_message
 from memory_service.service.writer import Written
-from memory_service.web.dependencies import Use, Writing
+from memory_service.web.dependencies import UseCases, WriteAccess
 
 router = routes("Write")
 
@@ -92,14 +92,14 @@ class NoteStored(View):
 
 @dataclass
 class _Storing:
-    use: Use
-    access: Writing
+    services: UseCases
+    access: WriteAccess
     options: Wait
     response: Response
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None
 
     async def store(self, body: _Write, drafts: Callable[[], Sequence[Draft]]) -> Written:
-        writer, key = self.use.writer, self.idempotency_key
+        writer, key = self.services.writer, self.idempotency_key
         ttl = timedelta(seconds=body.ttl_seconds) if body.ttl_seconds else None
         written = await run_in_threadpool(
             lambda: writer.write(self.access, drafts(), ttl=ttl, idempotency_key=key)
@@ -118,11 +118,11 @@ def _statuses(model: type[View]) -> dict[str, Any]:
     }
 
 
-async def _count_first(request: Request, _: Writing, use: Use) -> None:
+async def _count_first(request: Request, _: WriteAccess, services: UseCases) -> None:
     """Before the messages are validated, which for a flood of them would take seconds."""
     match await request.json():
         case {"messages": list(messages)}:
-            use.writer.check_count(len(messages), "messages")
+            services.writer.check_count(len(messages), "messages")
 
 
 @router.post(

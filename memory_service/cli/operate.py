@@ -74,10 +74,10 @@ def reindex() -> None:
     from rich.progress import MofNCompleteColumn, Progress
 
     from memory_service.inference.embedder import load_embedder
-    from memory_service.ingest.rebuild import Rebuilder
     from memory_service.server.logs import configure_logs
     from memory_service.server.storage import open_storage
     from memory_service.settings import load_settings
+    from memory_service.worker.rebuild import Rebuilder
 
     settings, console, told = load_settings(), Console(stderr=True), set[int]()
     configure_logs(settings.log_format)

@@ -11,7 +11,7 @@ from memory_service.console.route import OpenRoute
 from memory_service.console.screen import Showing, redirect
 from memory_service.domain.errors import UnauthorizedError
 from memory_service.service.keys import ANYONE
-from memory_service.web.dependencies import Use
+from memory_service.web.dependencies import UseCases
 
 router = APIRouter(route_class=OpenRoute, include_in_schema=False)
 router.add_api_route(ROOT + "/static/{name}", asset)
@@ -25,10 +25,10 @@ def enter() -> Response:
 
 
 @router.post(link("sign-in"))
-def sign_in(use: Use, screen: Showing, key: Line = "", then: Line = ROOT) -> Response:
+def sign_in(services: UseCases, screen: Showing, key: Line = "", then: Line = ROOT) -> Response:
     key = key.strip()
     try:
-        caller = use.keys.authenticate(key)
+        caller = services.keys.authenticate(key)
     except UnauthorizedError as error:
         return screen.show("sign_in", error, then=then, refused=True)
     response = redirect(then if then.startswith((f"{ROOT}/", f"{ROOT}?")) else ROOT)

@@ -12,7 +12,7 @@ from memory_service.domain.errors import InvalidError, StaleError, TooLargeError
 from memory_service.domain.filter import Filter
 from memory_service.domain.memory import Draft, NoteKind, Span
 from memory_service.service.scratchpad import etag
-from memory_service.web.dependencies import Reading, Use, Writing
+from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 
 router = pages()
 
@@ -21,22 +21,26 @@ _CHARACTERS_A_PAGE = 20_000
 
 @router.get("/notes")
 def list_notes(
-    access: Reading, use: Use, screen: Showing, kind: NoteKind | None = None, cursor: Cursor = 0
+    access: ReadAccess,
+    services: UseCases,
+    screen: Showing,
+    kind: NoteKind | None = None,
+    cursor: Cursor = 0,
 ) -> Response:
     only = Filter(kinds=(kind,) if kind else get_args(NoteKind))
-    page = use.memories.page(access, only, cursor, PAGE_SIZE, newest=True)
+    page = services.memories.page(access, only, cursor, PAGE_SIZE, newest=True)
     return screen.show("notes", page=page, cursor=cursor, kind=kind)
 
 
 @router.get("/notes/new")
-def begin_note(access: Writing, screen: Showing, kind: NoteKind = "semantic") -> Response:
+def begin_note(access: WriteAccess, screen: Showing, kind: NoteKind = "semantic") -> Response:
     return screen.show("new_note", draft=Draft(kind=kind, text=""))
 
 
 @router.post("/notes/new")
 def add_note(
-    access: Writing,
-    use: Use,
+    access: WriteAccess,
+    services: UseCases,
     screen: Showing,
     kind: Annotated[NoteKind, Form()] = "semantic",
     text: Text = "",
@@ -45,7 +49,7 @@ def add_note(
     draft = Draft(kind=kind, text=text, key=key.strip() or None)
     try:
         not_blank(text, "note")
-        written = use.writer.write(access, [draft])
+        written = services.writer.write(access, [draft])
     except (InvalidError, TooLargeError) as error:
         return screen.show("new_note", error, draft=draft)
     return screen.go("notes", done="added", redacted=written.redacted)
@@ -53,9 +57,9 @@ def add_note(
 
 @router.get("/memories/{memory_id}")
 def show_memory(
-    memory_id: str, access: Reading, use: Use, screen: Showing, offset: Cursor = 0
+    memory_id: str, access: ReadAccess, services: UseCases, screen: Showing, offset: Cursor = 0
 ) -> Response:
-    memory = use.memories.get(access, memory_id)
+    memory = services.memories.get(access, memory_id)
     size = len(memory.text)
     part = Span(min(offset, size), min(offset + _CHARACTERS_A_PAGE, size))
     earlier = max(part.start - _CHARACTERS_A_PAGE, 0)
@@ -63,34 +67,45 @@ def show_memory(
 
 
 @router.get("/memories/{memory_id}/edit")
-def begin_edit(memory_id: str, access: Writing, use: Use, screen: Showing) -> Response:
-    memory = use.memories.get(access, memory_id)
+def begin_edit(
+    memory_id: str, access: WriteAccess, services: UseCases, screen: Showing
+) -> Response:
+    memory = services.memories.get(access, memory_id)
     return screen.show("edit_memory", memory=memory, text=memory.text, version=etag(memory))
 
 
 @router.post("/memories/{memory_id}/edit")
 def edit_memory(
-    memory_id: str, access: Writing, use: Use, screen: Showing, text: Text = "", version: Line = ""
+    memory_id: str,
+    access: WriteAccess,
+    services: UseCases,
+    screen: Showing,
+    text: Text = "",
+    version: Line = "",
 ) -> Response:
-    memory, redacted = use.memories.get(access, memory_id), 0
+    memory, redacted = services.memories.get(access, memory_id), 0
     try:
         # An edit erases what was made from the old text, so line endings alone are not one.
         if text != as_typed(memory.text):
             if version != etag(memory):
                 raise StaleError("This memory changed while you were editing it.")
-            _, redacted, _ = use.memories.edit(access, memory_id, text=not_blank(text, "text"))
+            _, redacted, _ = services.memories.edit(access, memory_id, text=not_blank(text, "text"))
     except (InvalidError, StaleError, TooLargeError) as error:
         return screen.show("edit_memory", error, memory=memory, text=text, version=etag(memory))
     return screen.go("memories", memory_id, done="saved", redacted=redacted)
 
 
 @router.get("/memories/{memory_id}/delete")
-def confirm_deleting_memory(memory_id: str, access: Writing, use: Use, screen: Showing) -> Response:
-    return screen.show("confirm/memory", memory=use.memories.get(access, memory_id))
+def confirm_deleting_memory(
+    memory_id: str, access: WriteAccess, services: UseCases, screen: Showing
+) -> Response:
+    return screen.show("confirm/memory", memory=services.memories.get(access, memory_id))
 
 
 @router.post("/memories/{memory_id}/delete")
-def delete_memory(memory_id: str, access: Writing, use: Use, screen: Showing) -> Response:
-    session = use.memories.get(access, memory_id).session
-    use.memories.erase(access, memory_id)
+def delete_memory(
+    memory_id: str, access: WriteAccess, services: UseCases, screen: Showing
+) -> Response:
+    session = services.memories.get(access, memory_id).session
+    services.memories.erase(access, memory_id)
     return screen.go(*(("sessions", session) if session else ("notes",)), done="deleted")

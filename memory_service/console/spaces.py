@@ -7,7 +7,7 @@ from memory_service.console.links import link
 from memory_service.console.route import pages
 from memory_service.console.screen import Showing, redirect
 from memory_service.domain.filter import Filter
-from memory_service.web.dependencies import Calling, Reading, Use
+from memory_service.web.dependencies import CurrentCaller, ReadAccess, UseCases
 
 router = pages("")
 
@@ -15,18 +15,20 @@ _LATEST = 6
 
 
 @router.get("")
-def list_spaces(caller: Calling, use: Use, screen: Showing, cursor: Cursor = 0) -> Response:
-    page = use.overview.page(caller, cursor, PAGE_SIZE)
-    statuses = {each.name: use.overview.status(caller.reading(each.name)) for each in page.items}
+def list_spaces(
+    caller: CurrentCaller, services: UseCases, screen: Showing, cursor: Cursor = 0
+) -> Response:
+    page = services.spaces.page(caller, cursor, PAGE_SIZE)
+    statuses = {each.name: services.spaces.status(caller.reading(each.name)) for each in page.items}
     return screen.show("spaces", page=page, cursor=cursor, statuses=statuses)
 
 
 @router.get("/spaces")
-def open_space(caller: Calling, name: str = "") -> Response:
+def open_space(caller: CurrentCaller, name: str = "") -> Response:
     return redirect(link("spaces", caller.reading(name).name) if name else link())
 
 
 @router.get("/spaces/{space}")
-def show_space(access: Reading, use: Use, screen: Showing) -> Response:
-    latest = use.memories.page(access, Filter(), 0, _LATEST, newest=True)
-    return screen.show("overview", status=use.overview.status(access), latest=latest.items)
+def show_space(access: ReadAccess, services: UseCases, screen: Showing) -> Response:
+    latest = services.memories.page(access, Filter(), 0, _LATEST, newest=True)
+    return screen.show("overview", status=services.spaces.status(access), latest=latest.items)

@@ -12,7 +12,7 @@ from memory_service.console.route import pages
 from memory_service.console.screen import Showing
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.recall import Effort, Query
-from memory_service.web.dependencies import Reading, Use
+from memory_service.web.dependencies import ReadAccess, UseCases
 
 router = pages()
 
@@ -37,26 +37,26 @@ class _ContextForm:
 
 
 @router.get("/recall")
-def begin_recall(access: Reading, screen: Showing) -> Response:
+def begin_recall(access: ReadAccess, screen: Showing) -> Response:
     return screen.show("recall", form=_RecallForm())
 
 
 @router.post("/recall")
 def try_recall(
-    form: Annotated[_RecallForm, Depends()], access: Reading, use: Use, screen: Showing
+    form: Annotated[_RecallForm, Depends()], access: ReadAccess, services: UseCases, screen: Showing
 ) -> Response:
     began = time.perf_counter()
     try:
         text = not_blank(form.query, "query")
         query = Query(text=text, limit=form.limit, effort=form.effort, explain=True)
-        recalled = use.recall.recall(access, query, form.max_tokens)
+        recalled = services.recall.recall(access, query, form.max_tokens)
     except InvalidError as error:
         return screen.show("recall", error, form=form)
     return screen.show("recall", form=form, recalled=recalled, seconds=time.perf_counter() - began)
 
 
-def _recent_sessions(access: Reading, use: Use) -> list[str]:
-    page = use.overview.sessions(access, 0, _SESSIONS_OFFERED, newest=True)
+def _recent_sessions(access: ReadAccess, services: UseCases) -> list[str]:
+    page = services.spaces.sessions(access, 0, _SESSIONS_OFFERED, newest=True)
     return [session.id for session in page.items]
 
 
@@ -76,12 +76,12 @@ def begin_context(
 def try_context(
     form: Annotated[_ContextForm, Depends()],
     sessions: _Recent,
-    access: Reading,
-    use: Use,
+    access: ReadAccess,
+    services: UseCases,
     screen: Showing,
 ) -> Response:
     try:
-        prompt = use.context.build(
+        prompt = services.context.build(
             access,
             form.session,
             max_tokens=form.max_tokens,

@@ -12,7 +12,7 @@ from memory_service.console.links import link
 from memory_service.console.route import pages
 from memory_service.console.screen import Showing, redirect
 from memory_service.domain.errors import InvalidError
-from memory_service.web.dependencies import Reading, Use, Writing
+from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 
 router = pages()
 
@@ -29,24 +29,24 @@ class _Retention(BaseModel):
 
 
 @router.get("/queue")
-def show_queue(access: Reading, use: Use, screen: Showing) -> Response:
-    return screen.show("queue", status=use.overview.status(access))
+def show_queue(access: ReadAccess, services: UseCases, screen: Showing) -> Response:
+    return screen.show("queue", status=services.spaces.status(access))
 
 
 @router.post("/queue")
-def retry_failed_jobs(access: Writing, use: Use, screen: Showing) -> Response:
-    use.overview.retry(access)
+def retry_failed_jobs(access: WriteAccess, services: UseCases, screen: Showing) -> Response:
+    services.spaces.retry(access)
     return screen.go("queue", done="retried")
 
 
 @router.get("/settings")
-def show_settings(access: Reading, use: Use, screen: Showing) -> Response:
-    return screen.show("settings", status=use.overview.status(access))
+def show_settings(access: ReadAccess, services: UseCases, screen: Showing) -> Response:
+    return screen.show("settings", status=services.spaces.status(access))
 
 
 @router.get("/retention")
 def confirm_retention(
-    asked: Annotated[_Retention, Query()], access: Writing, screen: Showing
+    asked: Annotated[_Retention, Query()], access: WriteAccess, screen: Showing
 ) -> Response:
     default = screen.request.app.state.settings.retention_days
     return screen.show("confirm/retention", days=asked.days, period=asked.days or default)
@@ -54,36 +54,38 @@ def confirm_retention(
 
 @router.post("/retention")
 def set_retention(
-    asked: Annotated[_Retention, Form()], access: Writing, use: Use, screen: Showing
+    asked: Annotated[_Retention, Form()], access: WriteAccess, services: UseCases, screen: Showing
 ) -> Response:
-    use.overview.configure(access, {"retention_days": asked.days})
+    services.spaces.configure(access, {"retention_days": asked.days})
     return screen.go("settings", done="saved")
 
 
 @router.get("/export")
-def confirm_export(access: Reading, use: Use, screen: Showing) -> Response:
-    return screen.show("confirm/export", status=use.overview.status(access))
+def confirm_export(access: ReadAccess, services: UseCases, screen: Showing) -> Response:
+    return screen.show("confirm/export", status=services.spaces.status(access))
 
 
 @router.post("/export")
-def export_space(access: Reading, use: Use) -> Response:
+def export_space(access: ReadAccess, services: UseCases) -> Response:
     named = f"attachment; filename*=UTF-8''{quote(access.name, safe='')}.jsonl"  # RFC 6266
     return StreamingResponse(
-        use.transfer.export(access),
+        services.transfer.export(access),
         media_type="application/x-ndjson",
         headers={"Content-Disposition": named},
     )
 
 
 @router.get("/erase")
-def confirm_erasing_space(access: Writing, use: Use, screen: Showing) -> Response:
-    return screen.show("confirm/space", status=use.overview.status(access))
+def confirm_erasing_space(access: WriteAccess, services: UseCases, screen: Showing) -> Response:
+    return screen.show("confirm/space", status=services.spaces.status(access))
 
 
 @router.post("/erase")
-def erase_space(access: Writing, use: Use, screen: Showing, name: Line = "") -> Response:
+def erase_space(
+    access: WriteAccess, services: UseCases, screen: Showing, name: Line = ""
+) -> Response:
     if name.strip() != access.name.strip():
         mistyped = InvalidError("That is not this space's name, so nothing was erased.")
-        return screen.show("confirm/space", mistyped, status=use.overview.status(access))
-    use.eraser.space(access)
+        return screen.show("confirm/space", mistyped, status=services.spaces.status(access))
+    services.eraser.space(access)
     return redirect(link(done="erased"))

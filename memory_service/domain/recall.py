@@ -48,7 +48,7 @@ class Ranking:
 
 
 @dataclass(frozen=True, slots=True)
-class Fenced:
+class FencedBlock:
     """A block that is ready for a prompt, its size, and what it quotes, best first."""
 
     text: str = ""

@@ -18,7 +18,7 @@ from memory_service.index.manifest import Manifest, sync
 from memory_service.index.points import (
     DENSE,
     KEYWORDS,
-    Writer,
+    ReplacementWriter,
     batches,
     decode_hits,
     encode_point,
@@ -82,7 +82,7 @@ class EmbeddedIndex:
     @contextmanager
     def replacement(self, stamp: Stamp) -> Iterator[IndexWriter]:
         with self._succession, self._successor(stamp) as successor:
-            yield Writer(lambda points: self._upsert([successor], points))
+            yield ReplacementWriter(lambda points: self._upsert([successor], points))
 
     def compact(self) -> None:
         with self._succession:

@@ -25,7 +25,7 @@ _LARGEST_WEIGHT = 1e30  # anything larger could overflow a 32-bit score
 
 
 @dataclass(frozen=True, slots=True)
-class Writer:
+class ReplacementWriter:
     """Takes the points of an index that is being built."""
 
     store: Callable[[Sequence[Point]], None]

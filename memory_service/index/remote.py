@@ -13,12 +13,11 @@ from qdrant_client import QdrantClient, models
 from memory_service.domain.errors import SetupError, UnavailableError
 from memory_service.domain.filter import Filter
 from memory_service.index import conditions
-from memory_service.index.connection import KeyRefusedError, call
 from memory_service.index.points import (
     DENSE,
     KEYWORDS,
     Json,
-    Writer,
+    ReplacementWriter,
     batches,
     decode_hits,
     encode_point,
@@ -26,6 +25,7 @@ from memory_service.index.points import (
     tenant,
 )
 from memory_service.index.protocol import Hits, IndexWriter, Point, Search, Stamp
+from memory_service.index.remote_calls import KeyRefusedError, call
 
 _OLDEST_VERSION = (1, 19)  # the first that can scope IDF to a filter
 _READ_SECONDS = 5
@@ -113,7 +113,7 @@ class RemoteIndex:
         collection = f"{self._alias}-{uuid4().hex}"
         try:
             self._create(collection, stamp)
-            yield Writer(lambda points: self._upsert(collection, stamp, points))
+            yield ReplacementWriter(lambda points: self._upsert(collection, stamp, points))
             self._point_aliases_at(collection, stamp)
         except BaseException:
             with suppress(UnavailableError):  # the next replacement will drop it

@@ -21,8 +21,8 @@ class Embedder:
 
     def __init__(self, name: str, model: Model) -> None:
         self.name = name
-        self.dimensions = model.card.width
-        room = model.card.max_tokens - len(model.token_starts(model.card.passage_prefix))
+        self.dimensions = model.info.width
+        room = model.info.max_tokens - len(model.token_starts(model.info.passage_prefix))
         self.chunker = Chunker(model.token_starts, max(room - _RESERVED_TOKENS, room // 2))
         self._model = model
 

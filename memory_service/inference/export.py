@@ -48,7 +48,7 @@ class _Whole(torch.nn.Module):  # type: ignore[misc]
 
 def export(source: TorchModel, folder: Path) -> None:
     source.tokenizer.save(str(folder / TOKENIZER))
-    (folder / CARD).write_text(json.dumps(asdict(source.card)))
+    (folder / CARD).write_text(json.dumps(asdict(source.info)))
     full = folder / "full.onnx"
     _trace(source, full)
     options = FusionOptions("bert")

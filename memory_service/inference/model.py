@@ -12,7 +12,7 @@ Input = str | tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Card:
+class ModelInfo:
     """`width` is the length of a row of output; `max_tokens` counts special tokens and prefix."""
 
     width: int
@@ -23,7 +23,7 @@ class Card:
 
 class Model(Protocol):
     @property
-    def card(self) -> Card: ...
+    def info(self) -> ModelInfo: ...
 
     def token_starts(self, text: str) -> Sequence[int]:
         """The character offset of each token."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 
 from memory_service.inference.cpu import background_pool, cores
-from memory_service.inference.model import Card, Input
+from memory_service.inference.model import Input, ModelInfo
 
 GRAPH, TOKENIZER, CARD = "model.onnx", "tokenizer.json", "card.json"
 
@@ -27,9 +27,9 @@ class OnnxModel:
     """A query spreads over the cores. Passages run a batch to a core, at a low priority."""
 
     def __init__(self, folder: Path, *, passages: bool) -> None:
-        self.card = Card(**json.loads((folder / CARD).read_text()))
+        self.info = ModelInfo(**json.loads((folder / CARD).read_text()))
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-        self._tokenizer.enable_truncation(self.card.max_tokens)
+        self._tokenizer.enable_truncation(self.info.max_tokens)
         self._urgent = _session(folder, min(cores(), _MAX_QUERY_THREADS))
         self._patient = _session(folder, 1) if passages else self._urgent
         self._pool = background_pool(min(cores(), _MAX_PASSAGE_THREADS))
@@ -40,12 +40,12 @@ class OnnxModel:
         return [start for start, _ in offsets]
 
     def run(self, inputs: Sequence[Input]) -> NDArray[np.float32]:
-        prefix = self.card.query_prefix
+        prefix = self.info.query_prefix
         prefixed = [prefix + item if isinstance(item, str) else item for item in inputs]
         return self._run(prefixed, partial(map, partial(self._urgent.run, None)))
 
     def run_passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        prefixed = [self.card.passage_prefix + text for text in texts]
+        prefixed = [self.info.passage_prefix + text for text in texts]
         return self._run(prefixed, partial(self._pool.map, partial(self._patient.run, None)))
 
     def _run(
@@ -56,7 +56,7 @@ class OnnxModel:
         encodings = self._tokenizer.encode_batch_fast(list(inputs))
         batches = list(_batches([len(encoding) for encoding in encodings]))
         feeds = [self._feed([encodings[i] for i in batch]) for batch in batches]
-        rows = np.empty((len(inputs), self.card.width), np.float32)
+        rows = np.empty((len(inputs), self.info.width), np.float32)
         for batch, outputs in zip(batches, run_all(feeds), strict=True):
             rows[batch] = outputs[0]
         return rows

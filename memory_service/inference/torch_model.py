@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 
 from memory_service.domain.errors import SetupError
 from memory_service.inference.cpu import cores
-from memory_service.inference.model import Card, Input, Task
+from memory_service.inference.model import Input, ModelInfo, Task
 
 _MAX_TOKENS = 512
 _PASSAGES_A_TURN = 8
@@ -36,9 +36,9 @@ class TorchModel:
         limit = min(self.module.max_seq_length or _MAX_TOKENS, _MAX_TOKENS)
         if task == "embed":
             width = self.module.get_embedding_dimension()
-            self.card = Card(width, limit, *_prefixes(name, self.module))
+            self.info = ModelInfo(width, limit, *_prefixes(name, self.module))
         else:
-            self.card = Card(self.module.num_labels, limit)
+            self.info = ModelInfo(self.module.num_labels, limit)
         tokenizer = getattr(self.module.tokenizer, "backend_tokenizer", self.module.tokenizer)
         if not isinstance(tokenizer, Tokenizer):
             raise SetupError(f"The model {name} has no fast tokenizer; choose one that has.")
@@ -54,7 +54,7 @@ class TorchModel:
         with self._lock:
             if self.task == "embed":
                 rows = self.module.encode_query(
-                    list(inputs), prompt=self.card.query_prefix, show_progress_bar=False
+                    list(inputs), prompt=self.info.query_prefix, show_progress_bar=False
                 )
             else:
                 rows = self.module.predict(
@@ -70,7 +70,7 @@ class TorchModel:
                 rows += list(
                     self.module.encode_document(
                         list(texts[first : first + step]),
-                        prompt=self.card.passage_prefix,
+                        prompt=self.info.passage_prefix,
                         show_progress_bar=False,
                     )
                 )

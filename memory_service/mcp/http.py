@@ -5,7 +5,7 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from memory_service.web.dependencies import Reading, Use
+from memory_service.web.dependencies import ReadAccess, UseCases
 
 router = APIRouter()
 
@@ -20,9 +20,11 @@ class _Delegated(Response):
 
 
 @router.post("/v1/spaces/{space}/mcp", include_in_schema=False)
-def mcp(request: Request, access: Reading, use: Use) -> Response:
+def mcp(request: Request, access: ReadAccess, services: UseCases) -> Response:
     """It runs in a thread, so the first call's import does not hold up the event loop."""
     from memory_service.mcp.server import Toolbox
 
-    toolbox = Toolbox(partial(use.tools.offered, access.caller), partial(use.tools.call, access))
+    toolbox = Toolbox(
+        partial(services.tools.offered, access.caller), partial(services.tools.call, access)
+    )
     return _Delegated(partial(toolbox.serve_request, request.app.state.settings.max_request_bytes))

@@ -11,7 +11,7 @@ from memory_service.domain.memory import Memory, Span
 from memory_service.retrieval.lists import Lists
 from memory_service.store import candidates, memories
 from memory_service.store.database import Transaction
-from memory_service.text.blocks import block_spans
+from memory_service.text.fence_tags import block_spans
 
 _QUOTE_CHARS = 1000
 

@@ -12,7 +12,7 @@ from memory_service.retrieval.results import Result
 from memory_service.retrieval.voice import in_third_person
 from memory_service.store import memories
 from memory_service.store.database import Database
-from memory_service.text.blocks import without_blocks
+from memory_service.text.fence_tags import without_blocks
 
 POOL = 24  # results that the reranker sees
 _LEAD_IN_CHARS = 160

@@ -6,14 +6,14 @@ from fastapi import FastAPI
 
 from memory_service import __version__
 from memory_service.api.routers import ROUTERS
+from memory_service.chat_api import routes as chat_api
 from memory_service.console.routers import CONSOLE
 from memory_service.mcp import http as mcp
-from memory_service.proxy import routes as proxy
 from memory_service.service.services import Services
 from memory_service.settings import Settings
 from memory_service.web import problems
 from memory_service.web.guard import Guard
-from memory_service.web.observer import Observer
+from memory_service.web.request_log import RequestLog
 
 
 class _App(FastAPI):
@@ -35,11 +35,11 @@ def create_app(services: Services, settings: Settings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.services, app.state.settings = services, settings
-    for router in (*ROUTERS, *CONSOLE, proxy.router, mcp.router):
+    for router in (*ROUTERS, *CONSOLE, chat_api.router, mcp.router):
         app.include_router(router)
     problems.install(app)
     app.add_middleware(Guard, keys=services.keys, max_request_bytes=settings.max_request_bytes)
-    app.add_middleware(Observer)
+    app.add_middleware(RequestLog)
     return app
 
 

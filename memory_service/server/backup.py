@@ -9,7 +9,7 @@ from pathlib import Path
 from memory_service.domain.errors import ConflictError, InvalidError, SetupError
 from memory_service.server.storage import DATABASE_FILE, INDEX_FOLDER, open_database, own_data_dir
 from memory_service.settings import Settings
-from memory_service.store import facts, jobs, memories
+from memory_service.store import installation, jobs, memories
 from memory_service.store.database import Database
 from memory_service.store.migrations import migrate
 
@@ -72,7 +72,7 @@ def _prepare(path: Path) -> int:
     with closing(Database.sqlite(path)) as database:
         migrate(database)
         with database.write() as tx:
-            facts.clear(tx, "index_epoch")
+            installation.clear(tx, "index_epoch")
             jobs.release_all(tx)
             return memories.total(tx)
 

@@ -21,7 +21,7 @@ from memory_service.server.runtime import Runtime, assemble, keys_of
 from memory_service.server.storage import open_storage
 from memory_service.settings import Settings
 from memory_service.text.tokens import count_tokens
-from memory_service.web.local import is_loopback
+from memory_service.web.loopback import is_loopback
 
 log = structlog.get_logger()
 

@@ -10,13 +10,6 @@ from memory_service.index.protocol import Index
 from memory_service.inference.embedder import Embedder
 from memory_service.inference.llm import Llm
 from memory_service.inference.reranker import Reranker
-from memory_service.ingest.erasing import Erasing
-from memory_service.ingest.indexing import Indexing
-from memory_service.ingest.rebuild import Rebuilder
-from memory_service.ingest.reviewing import Reviewing
-from memory_service.ingest.scribe import Scribe
-from memory_service.ingest.summarizing import Summarizing
-from memory_service.ingest.worker import Policy, Worker
 from memory_service.retrieval.retriever import Retriever
 from memory_service.server.storage import reclaiming
 from memory_service.service.chat.exchanges import Chat
@@ -26,10 +19,10 @@ from memory_service.service.health import Health
 from memory_service.service.intake import Intake
 from memory_service.service.keys import Keys, RateLimiter
 from memory_service.service.memories import Memories
-from memory_service.service.overview import Overview
 from memory_service.service.recall import Recall
 from memory_service.service.scratchpad import Scratchpad
 from memory_service.service.services import Services
+from memory_service.service.spaces import SpaceManager
 from memory_service.service.tools import Tools
 from memory_service.service.transfer import Transfer
 from memory_service.service.writer import Writer
@@ -37,6 +30,13 @@ from memory_service.settings import Settings
 from memory_service.store.database import Database
 from memory_service.store.spaces import Spaces
 from memory_service.text.redaction import Redactor
+from memory_service.worker.erasing import ErasureJobs
+from memory_service.worker.indexing import IndexJobs
+from memory_service.worker.llm_calls import LlmCaller
+from memory_service.worker.rebuild import Rebuilder
+from memory_service.worker.reviewing import Reviewer
+from memory_service.worker.runner import RetryPolicy, Worker
+from memory_service.worker.summarizing import Summarizer
 
 log = structlog.get_logger()
 
@@ -56,7 +56,7 @@ def assemble(
     embedder: Embedder,
     *,
     clock: Clock = utc_now,
-    policy: Policy | None = None,
+    policy: RetryPolicy | None = None,
 ) -> Runtime:
     """Refuses an index that another model built, and queues a rebuild of a missing one."""
     rebuilder = Rebuilder(database, index, embedder)
@@ -73,7 +73,7 @@ def assemble(
     intake = Intake(redactor, settings.max_text_bytes, settings.max_metadata_bytes)
     reranker = Reranker(settings.rerank_model, settings.cache_dir)
     retriever = Retriever(database, index, embedder, reranker, settings.ranker_weights)
-    erasing = Erasing(database, index, spaces)
+    erasing = ErasureJobs(database, index, spaces)
     writer = Writer(database, spaces, intake, settings.max_messages, settings.max_pending)
     recall = Recall(database, spaces, retriever)
     memories, scratchpad = Memories(database, spaces, intake), Scratchpad(database, spaces, intake)
@@ -86,17 +86,21 @@ def assemble(
         chat=Chat(database, spaces, writer, context, settings.context_tokens),
         scratchpad=scratchpad,
         tools=Tools(writer, memories, recall, scratchpad),
-        overview=Overview(database, spaces, bool(settings.llm_model)),
+        spaces=SpaceManager(database, spaces, bool(settings.llm_model)),
         eraser=Eraser(database, spaces, erasing),
         transfer=Transfer(database, spaces, writer),
         keys=keys_of(settings, database),
         health=Health(database, index),
     )
-    scribe = Scribe(Llm.of(settings), intake.admit)
-    llm_lane = [job(database, spaces, scribe).step() for job in (Summarizing, Reviewing)]
-    lanes = [*Indexing(database, index, embedder).lanes(), *erasing.lanes(), llm_lane]
-    chores = [*erasing.chores(), *rebuilder.chores(), reclaiming(settings, database)]
-    return Runtime(services, Worker(database, lanes, chores, policy))
+    llm_caller = LlmCaller(Llm.of(settings), intake.admit)
+    llm_lane = [job(database, spaces, llm_caller).step() for job in (Summarizer, Reviewer)]
+    lanes = [*IndexJobs(database, index, embedder).lanes(), *erasing.lanes(), llm_lane]
+    periodic_tasks = [
+        *erasing.periodic_tasks(),
+        *rebuilder.periodic_tasks(),
+        reclaiming(settings, database),
+    ]
+    return Runtime(services, Worker(database, lanes, periodic_tasks, policy))
 
 
 def keys_of(settings: Settings, database: Database) -> Keys:

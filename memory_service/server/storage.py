@@ -9,11 +9,11 @@ from filelock import FileLock, Timeout
 
 from memory_service.domain.errors import SetupError
 from memory_service.index.protocol import Index
-from memory_service.ingest.worker import Chore
 from memory_service.settings import Settings
-from memory_service.store import facts, jobs
+from memory_service.store import installation, jobs
 from memory_service.store.database import Database
 from memory_service.store.migrations import migrate
+from memory_service.worker.runner import PeriodicTask
 
 DATABASE_FILE = "memory.db"
 INDEX_FOLDER = "index"
@@ -42,16 +42,16 @@ def open_storage(settings: Settings) -> Iterator[tuple[Database, Index]]:
         database = stack.enter_context(open_database(settings))
         _claim(settings, database)
         with database.write() as tx:
-            facts.put_if_unset(tx, "installation", secrets.token_hex(6))
-            installation = str(facts.get(tx, "installation"))
+            installation.put_if_unset(tx, "installation", secrets.token_hex(6))
+            installation_id = str(installation.get(tx, "installation"))
             if alone:
                 jobs.release_all(tx)  # whoever held a lease is dead
-        yield database, stack.enter_context(closing(_index(settings, installation)))
+        yield database, stack.enter_context(closing(_index(settings, installation_id)))
 
 
-def reclaiming(settings: Settings, database: Database) -> Chore:
+def reclaiming(settings: Settings, database: Database) -> PeriodicTask:
     """A restart of PostgreSQL would otherwise let in a process that cannot share the index."""
-    return Chore("database claim", timedelta(seconds=2), lambda: _claim(settings, database))
+    return PeriodicTask("database claim", timedelta(seconds=2), lambda: _claim(settings, database))
 
 
 def _claim(settings: Settings, database: Database) -> None:
@@ -85,7 +85,7 @@ def _make_data_dir(settings: Settings) -> None:
         ) from None
 
 
-def _index(settings: Settings, installation: str) -> Index:
+def _index(settings: Settings, installation_id: str) -> Index:
     """Each adapter is imported only if it is used: the server's client is slow to load."""
     if settings.qdrant_url is None:
         from memory_service.index.embedded import EmbeddedIndex
@@ -97,7 +97,7 @@ def _index(settings: Settings, installation: str) -> Index:
     return RemoteIndex(
         settings.qdrant_url,
         key.get_secret_value() if key else None,
-        alias=f"memory-{installation}",
+        alias=f"memory-{installation_id}",
         shards=settings.qdrant_shards,
         replicas=settings.qdrant_replicas,
         model=settings.embedding_model,

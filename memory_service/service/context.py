@@ -4,26 +4,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from memory_service.context import formats
-from memory_service.context.cost import Message, json_cost
-from memory_service.context.fence import quote
-from memory_service.context.lookup import look_up, queries
-from memory_service.context.plan import Budget, Overflow, Plan, Standing, plan
-from memory_service.context.prompt import Tokens, lay_out, tally
-from memory_service.context.steps import Conversation
-from memory_service.context.stored import UNSTORED, stored, unstored
-from memory_service.context.supplied import supplied
 from memory_service.domain.access import Readable
 from memory_service.domain.errors import InvalidError, UnavailableError
 from memory_service.domain.ids import check_id
-from memory_service.domain.recall import Fenced, Found, Query, Ranking
+from memory_service.domain.recall import FencedBlock, Found, Query, Ranking
 from memory_service.domain.space import Space
+from memory_service.fence.block import quote
 from memory_service.metrics import DEGRADED, STAGE_SECONDS
+from memory_service.prompt import formats
+from memory_service.prompt.budget import Budget, Overflow, Plan, StandingContext, plan
+from memory_service.prompt.client_messages import supplied
+from memory_service.prompt.conversation import Conversation
+from memory_service.prompt.cost import Message, json_cost
+from memory_service.prompt.layout import Tokens, lay_out, tally
+from memory_service.prompt.searches import look_up, queries
+from memory_service.prompt.stored_session import UNSTORED, stored, unstored
 from memory_service.service.recall import Recall
 from memory_service.store import backlog, blocks, memories, summaries
 from memory_service.store.database import Database, Transaction
 from memory_service.store.spaces import Spaces
-from memory_service.store.window import Transcript
+from memory_service.store.transcript import Transcript
 from memory_service.text.redaction import Redactor
 from memory_service.text.unicode import storable
 
@@ -87,7 +87,7 @@ class ContextBuilder:
         with STAGE_SECONDS.labels("window").time(), self.database.read() as tx:
             if (space := self.spaces.find(tx, access.name)) is None:
                 nothing = Conversation(system=start, current=unstored(message), earlier=iter(()))
-                planned = _Planned(plan(nothing, Standing(), budget))
+                planned = _Planned(plan(nothing, StandingContext(), budget))
             else:
                 transcript = Transcript(tx, space, session)
                 talk = stored(transcript, max_tokens, start, message, self.redactor)
@@ -130,11 +130,13 @@ class ContextBuilder:
         talk = supplied(messages, ids, self.spaces.clock())
         with STAGE_SECONDS.labels("window").time(), self.database.read() as tx:
             space = self.spaces.find(tx, access.name)
-            standing = self._standing(tx, space, session, budget.overflow) if space else Standing()
+            standing = (
+                self._standing(tx, space, session, budget.overflow) if space else StandingContext()
+            )
             planned = _Planned(made := plan(talk, standing, budget))
             if space and session:
                 transcript = Transcript(tx, space, session)
-                kept = [t.origin.id for step in made.window for t in step.turns if t.origin.id]
+                kept = [t.origin.id for group in made.window for t in group.turns if t.origin.id]
                 first = transcript.first_seq(kept[:_IDS_LOOKED_UP]) or UNSTORED
                 planned = _located(made, transcript, first, budget.overflow)
         if not made.window and not made.complete:
@@ -148,17 +150,19 @@ class ContextBuilder:
         return Prompt(
             messages=[turn.message for turn in turns],
             quoted=recalled.quoted,
-            dropped=len(messages) - len(made.system) - sum(len(step.turns) for step in made.steps),
+            dropped=len(messages)
+            - len(made.system)
+            - sum(len(group.turns) for group in made.groups),
             degraded=degraded,
             tokens=tally(made, recalled, turns, budget.reserved),
         )
 
     def _standing(
         self, tx: Transaction, space: Space, session: str | None, overflow: Overflow
-    ) -> Standing:
+    ) -> StandingContext:
         own = blocks.in_scope(tx, space, session) if session else []
         summarised = session if overflow == "summarize" else None
-        return Standing(
+        return StandingContext(
             rules=memories.of_kind(tx, space, "procedural"),
             blocks=[*own, *blocks.in_scope(tx, space, None)],
             summary=summaries.get(tx, space, summarised) if summarised else None,
@@ -167,7 +171,7 @@ class ContextBuilder:
 
     def _fill(
         self, access: Readable, planned: _Planned, options: Query
-    ) -> tuple[Fenced, tuple[str, ...]]:
+    ) -> tuple[FencedBlock, tuple[str, ...]]:
         """What is recalled into the room that is left, and all that the prompt goes without."""
         made = planned.plan
         for name in options.also:  # refused even if there turns out to be nothing to search for
@@ -209,7 +213,7 @@ class ContextBuilder:
 def _located(made: Plan, transcript: Transcript, first: int, overflow: Overflow) -> _Planned:
     """Tie a plan whose window starts at `first` to the stored session."""
     tx, space, session = transcript.tx, transcript.space, transcript.session
-    if space.reviewer and backlog.failing(tx, "review", space, session):
+    if space.reviewer and backlog.is_failing(tx, "review", space, session):
         made.cut.append("reviewer_failing")
     last = None if made.complete else transcript.last_before(first)
     if last is None:
@@ -217,5 +221,5 @@ def _located(made: Plan, transcript: Transcript, first: int, overflow: Overflow)
     dropped = max(transcript.count_through(last) - (made.pinned is not None), 0)
     if overflow != "summarize" or made.summarised_through >= last:
         return _Planned(made, (session, first), dropped)
-    failing = backlog.failing(tx, "summarize", space, session)
+    failing = backlog.is_failing(tx, "summarize", space, session)
     return _Planned(made, (session, first), dropped, last, failing)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from memory_service.domain.access import Administrator, Writable
 from memory_service.domain.ids import check_id
-from memory_service.ingest.erasing import Erasing
 from memory_service.store import audit, backlog, erasure, sessions
 from memory_service.store.database import Database
 from memory_service.store.spaces import Spaces
+from memory_service.worker.erasing import ErasureJobs
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Erasure:
 class Eraser:
     database: Database
     spaces: Spaces
-    erasing: Erasing
+    erasing: ErasureJobs
 
     def session(self, access: Writable, session: str) -> Erasure:
         check_id(session, "session")
@@ -41,7 +41,7 @@ class Eraser:
 
     def finished(self, begun: Erasure) -> bool:
         with self.database.read() as tx:
-            return not backlog.erasing(tx, begun.space)
+            return not backlog.is_erasing(tx, begun.space)
 
     def compact(self, access: Administrator) -> None:
         self.erasing.compact()

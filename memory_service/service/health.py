@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 from memory_service.domain.errors import UnavailableError
 from memory_service.domain.times import utc_now
 from memory_service.index.protocol import Index
-from memory_service.store import backlog, facts
+from memory_service.store import backlog, installation
 from memory_service.store.database import Database
 from memory_service.store.jobs import Task
 
@@ -23,7 +23,7 @@ class Health(Collector):
     def check(self) -> list[str]:
         """What is degraded. Only the database's absence raises, since writes need nothing else."""
         with self.database.read() as tx:
-            facts.get(tx, "installation")
+            installation.get(tx, "installation")
         return [] if self._index_answers() else ["index"]
 
     def collect(self) -> Iterator[GaugeMetricFamily]:

@@ -97,7 +97,7 @@ class Keys:
         with self.database.read() as tx:
             return keys.page(tx, cursor, limit)
 
-    def audit(self, access: Administrator, cursor: int, limit: int) -> Page[audit.Entry]:
+    def audit(self, access: Administrator, cursor: int, limit: int) -> Page[audit.AuditRecord]:
         with self.database.read() as tx:
             return audit.page(tx, cursor, limit)
 

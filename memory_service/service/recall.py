@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from memory_service.context.fence import quote
 from memory_service.domain.access import Readable
-from memory_service.domain.recall import Fenced, Query, Ranking
+from memory_service.domain.recall import FencedBlock, Query, Ranking
+from memory_service.fence.block import quote
 from memory_service.inference.priority import as_query
 from memory_service.metrics import DEGRADED, STAGE_SECONDS
 from memory_service.retrieval.retriever import Retriever
@@ -14,8 +14,8 @@ from memory_service.store.spaces import Spaces
 
 
 @dataclass(frozen=True, slots=True)
-class Recalled:
-    block: Fenced
+class RecallResult:
+    block: FencedBlock
     pending: int
     degraded: tuple[str, ...]
 
@@ -27,11 +27,11 @@ class Recall:
     retriever: Retriever
 
     @as_query()
-    def recall(self, access: Readable, query: Query, max_tokens: int) -> Recalled:
+    def recall(self, access: Readable, query: Query, max_tokens: int) -> RecallResult:
         ranking, pending = self.search(access, query)
         with STAGE_SECONDS.labels("fence").time():
             block = quote(ranking.found, query=query.text, max_tokens=max_tokens)
-        return Recalled(block, pending, ranking.degraded)
+        return RecallResult(block, pending, ranking.degraded)
 
     @as_query()
     def search(self, access: Readable, query: Query) -> tuple[Ranking, int]:

@@ -8,9 +8,9 @@ from memory_service.service.erasure import Eraser
 from memory_service.service.health import Health
 from memory_service.service.keys import Keys
 from memory_service.service.memories import Memories
-from memory_service.service.overview import Overview
 from memory_service.service.recall import Recall
 from memory_service.service.scratchpad import Scratchpad
+from memory_service.service.spaces import SpaceManager
 from memory_service.service.tools import Tools
 from memory_service.service.transfer import Transfer
 from memory_service.service.writer import Writer
@@ -25,7 +25,7 @@ class Services:
     chat: Chat
     scratchpad: Scratchpad
     tools: Tools
-    overview: Overview
+    spaces: SpaceManager
     eraser: Eraser
     transfer: Transfer
     keys: Keys

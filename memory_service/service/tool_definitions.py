@@ -17,7 +17,7 @@ class Tool(BaseModel):
     effect: ClassVar[Literal["reads", "adds", "destroys"]] = "reads"
 
 
-class Recall(Tool):
+class RecallTool(Tool):
     """Search long-term memory: earlier conversations, notes and tool results. Use it before
     saying that you don't know something about the user or past work. Returns dated quotes with
     their ids.
@@ -29,7 +29,7 @@ class Recall(Tool):
     """The most quotes to return."""
 
 
-class Remember(Tool):
+class RememberTool(Tool):
     """Save one fact or event to long-term memory, for later conversations."""
 
     effect = "adds"
@@ -42,7 +42,7 @@ class Remember(Tool):
     """The subject of a fact that may change, like home-city. It replaces the last with that key."""
 
 
-class Forget(Tool):
+class ForgetTool(Tool):
     """Erase one memory for good, when the user asks for that. Find its id with recall first."""
 
     effect = "destroys"
@@ -51,14 +51,14 @@ class Forget(Tool):
     """The id of the memory."""
 
 
-class ReadScratchpad(Tool):
+class ReadScratchpadTool(Tool):
     """Read the scratchpad: named blocks of working notes, such as goals and open tasks."""
 
     name: str | _Unset = None
     """One block. Leave it out to read them all."""
 
 
-class EditScratchpad(Tool):
+class EditScratchpadTool(Tool):
     """Change a scratchpad block, to keep a goal, a plan or progress at hand in a long task."""
 
     effect = "destroys"
@@ -85,7 +85,7 @@ class EditScratchpad(Tool):
         return self
 
 
-class ReadText(Tool):
+class ReadTextTool(Tool):
     """Read more of a long stored text of which you saw a preview or an excerpt. It reads on from
     offset, unless you give grep or query.
     """
@@ -109,12 +109,12 @@ class ReadText(Tool):
 
 
 TOOLS: dict[str, type[Tool]] = {
-    "recall": Recall,
-    "remember": Remember,
-    "forget": Forget,
-    "read_scratchpad": ReadScratchpad,
-    "edit_scratchpad": EditScratchpad,
-    "read_text": ReadText,
+    "recall": RecallTool,
+    "remember": RememberTool,
+    "forget": ForgetTool,
+    "read_scratchpad": ReadScratchpadTool,
+    "edit_scratchpad": EditScratchpadTool,
+    "read_text": ReadTextTool,
 }
 
 

@@ -7,16 +7,16 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from memory_service.context.defuse import Defuser
-from memory_service.context.fence import enclose, show
-from memory_service.context.inert import one_line
-from memory_service.context.quotes import as_line
 from memory_service.domain.access import Caller, Readable, Writable
 from memory_service.domain.errors import InvalidError, NotFoundError
 from memory_service.domain.filter import Filter
 from memory_service.domain.memory import Draft, Memory, Span
 from memory_service.domain.recall import Found, Query
-from memory_service.service import reading
+from memory_service.fence.block import enclose, show
+from memory_service.fence.defuse import Defuser
+from memory_service.fence.escaping import one_line
+from memory_service.fence.quotes import as_line
+from memory_service.service import long_texts
 from memory_service.service import tool_definitions as tool
 from memory_service.service.memories import Memories
 from memory_service.service.recall import Recall
@@ -53,22 +53,22 @@ class Tools:
         if TOOLS[name].effect != "reads":
             access = access.caller.writing(access.name)
         match _parsed(name, arguments), access:
-            case tool.Recall() as call, _:
+            case tool.RecallTool() as call, _:
                 return self._recall(access, call)
-            case tool.ReadText() as call, _:
+            case tool.ReadTextTool() as call, _:
                 return self._read_text(access, call)
-            case tool.ReadScratchpad() as call, _:
+            case tool.ReadScratchpadTool() as call, _:
                 return self._read_scratchpad(access, call, session)
-            case tool.Remember() as call, Writable() as writable:
+            case tool.RememberTool() as call, Writable() as writable:
                 return self._remember(writable, call)
-            case tool.Forget() as call, Writable() as writable:
+            case tool.ForgetTool() as call, Writable() as writable:
                 self.memories.erase(writable, self._memory(access, call.id).id, by_model=True)
                 return "Erased. Other memories may say the same; recall again to check."
-            case tool.EditScratchpad() as call, Writable() as writable:
+            case tool.EditScratchpadTool() as call, Writable() as writable:
                 return self._edit_scratchpad(writable, call, session)
         raise NotImplementedError(name)
 
-    def _recall(self, access: Readable, call: tool.Recall) -> str:
+    def _recall(self, access: Readable, call: tool.RecallTool) -> str:
         room = max(call.limit * _TOKENS_A_QUOTE, _LEAST_RECALLED)
         recalled = self.recall.recall(access, Query(text=call.query, limit=call.limit), room)
         defuse = Defuser.for_query(call.query)
@@ -76,7 +76,7 @@ class Tools:
         block = enclose(_with_id(hit, defuse) for hit in hits)
         return _joined(block or "Nothing was found.", _caveat(recalled.pending, recalled.degraded))
 
-    def _remember(self, access: Writable, call: tool.Remember) -> str:
+    def _remember(self, access: Writable, call: tool.RememberTool) -> str:
         draft = Draft(kind=call.kind, text=call.text, key=call.key or None)
         written = self.writer.write(access, [draft], by_model=True)
         # A moment's wait, so that the model's next call can find it.
@@ -85,7 +85,7 @@ class Tools:
             time.sleep(0.02)
         return _joined(f"Remembered, with the id {written.ids[0]}.", _redactions(written.redacted))
 
-    def _read_text(self, access: Readable, call: tool.ReadText) -> str:
+    def _read_text(self, access: Readable, call: tool.ReadTextTool) -> str:
         memory = self._memory(access, call.id)
         if call.query:
             return self._search(access, memory, call.query, call.limit)
@@ -95,11 +95,11 @@ class Tools:
                 field="offset",
             )
         if call.grep:
-            read = reading.grep(memory, call.grep, call.offset, call.limit)
+            read = long_texts.grep(memory, call.grep, call.offset, call.limit)
             if not read.matches:
                 return "No line holds that. grep is literal and case-sensitive; try query."
         else:
-            read = reading.read_range(memory, call.offset, call.limit)
+            read = long_texts.read_range(memory, call.offset, call.limit)
         more = "There is no more." if read.next is None else f"For more, give offset {read.next}."
         return _joined(read.context, more)
 
@@ -112,7 +112,7 @@ class Tools:
         )
 
     def _read_scratchpad(
-        self, access: Readable, call: tool.ReadScratchpad, session: str | None
+        self, access: Readable, call: tool.ReadScratchpadTool, session: str | None
     ) -> str:
         scopes = {"This conversation's blocks:": session} if session is not None else {}
         sections = []
@@ -127,7 +127,7 @@ class Tools:
         return _joined(*sections) or "The scratchpad is empty."
 
     def _edit_scratchpad(
-        self, access: Writable, call: tool.EditScratchpad, session: str | None
+        self, access: Writable, call: tool.EditScratchpadTool, session: str | None
     ) -> str:
         ref, text = BlockRef(call.name, self._scope(access, call, session)), call.text or ""
         match call.action:
@@ -146,7 +146,7 @@ class Tools:
         )
 
     def _scope(
-        self, access: Readable, call: tool.EditScratchpad, session: str | None
+        self, access: Readable, call: tool.EditScratchpadTool, session: str | None
     ) -> str | None:
         """Unless the model says, a name means the block that has it, the session's first."""
         if call.scope is None:

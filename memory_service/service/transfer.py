@@ -8,7 +8,7 @@ from memory_service.domain.errors import ConflictError, InvalidError
 from memory_service.domain.ids import check_id
 from memory_service.domain.memory import Draft
 from memory_service.domain.space import Space
-from memory_service.service.records import (
+from memory_service.service.export_format import (
     BlockRecord,
     EndRecord,
     MemoryRecord,
@@ -62,11 +62,11 @@ class Transfer:
             for record in records:
                 if isinstance(record, SpaceRecord):
                     _adopt_settings(tx, space, record, access.caller.id)
-            drafts = [d for d, _ in admitted if not identity.buried(tx, space, d.sources)]
+            drafts = [d for d, _ in admitted if not identity.erased_ids(tx, space, d.sources)]
             added = self.writer.add_new(tx, space, [d for d in drafts if d.kind != "scratchpad"])
             added += sum(_put_if_newer(tx, space, d) for d in drafts if d.kind == "scratchpad")
-            graves = (r.id_hash for r in records if isinstance(r, TombstoneRecord))
-            identity.bury(tx, space.pk, graves)
+            tombstones = (r.id_hash for r in records if isinstance(r, TombstoneRecord))
+            identity.add_tombstones(tx, space.pk, tombstones)
         return Imported(added, len(admitted) - added, sum(found for _, found in admitted))
 
     def _lines(self, first: SpaceRecord, space: Space | None) -> Iterator[str]:
@@ -81,14 +81,16 @@ class Transfer:
         cursor: int | None = 0
         while cursor is not None:
             with self.database.read() as tx:
-                page = memories.portable(tx, self._still_there(tx, pk), cursor, _AT_ONCE)
+                page = memories.exportable(tx, self._still_there(tx, pk), cursor, _AT_ONCE)
                 sources = memories.sources_of(tx, [memory.pk for memory in page.items])
             yield [record_of(memory, sources.get(memory.pk, ())) for memory in page.items]
             cursor = page.next
         hashes: Sequence[str] = [""]
         while hashes:
             with self.database.read() as tx:
-                hashes = identity.graves(tx, self._still_there(tx, pk), hashes[-1], _AT_ONCE)
+                hashes = identity.tombstone_page(
+                    tx, self._still_there(tx, pk), hashes[-1], _AT_ONCE
+                )
             yield [TombstoneRecord(id_hash=id_hash) for id_hash in hashes]
 
     def _still_there(self, tx: Transaction, pk: int) -> Space:
@@ -118,7 +120,7 @@ def _draft(record: MemoryRecord | BlockRecord) -> Draft:
 def _put_if_newer(tx: Transaction, space: Space, block: Draft) -> bool:
     here = memories.get(tx, space, str(block.id))
     if here is None:
-        if identity.buried(tx, space, [str(block.id)]):
+        if identity.erased_ids(tx, space, [str(block.id)]):
             return False
         check_room(tx, space, block.session)
     elif block.created_at and here.created_at >= block.created_at:
@@ -129,7 +131,7 @@ def _put_if_newer(tx: Transaction, space: Space, block: Draft) -> bool:
 
 def _adopt_settings(tx: Transaction, space: Space, record: SpaceRecord, caller: str) -> None:
     """Only in an unused space: a retention period would erase what another one already holds."""
-    if memories.portable(tx, space, 0, 1).items or any(spaces.configuration(tx, space).values()):
+    if memories.exportable(tx, space, 0, 1).items or any(spaces.configuration(tx, space).values()):
         return
     settings = record.model_dump(include={"retention_days", "reviewer"}, exclude_defaults=True)
     spaces.configure(tx, space, settings)

@@ -98,7 +98,7 @@ class Writer:
         """True once all are fully indexed, False if the rest have failed, None until then."""
         with self.database.read() as tx:
             space = self.spaces.find(tx, access.name)
-            failed = backlog.indexing(tx, space.pk, ids) if space else set()
+            failed = backlog.index_job_failures(tx, space.pk, ids) if space else set()
         return None if False in failed else not failed
 
 
@@ -109,12 +109,12 @@ def _id_for(idempotency_key: str | None, number: int) -> str:
 
 def _unseen(tx: Transaction, space: Space, drafts: Sequence[Draft]) -> list[Draft]:
     ids = [str(draft.id) for draft in drafts]
-    taken, buried = identity.taken(tx, space, ids), identity.buried(tx, space, ids)
+    taken, erased = identity.ids_in_use(tx, space, ids), identity.erased_ids(tx, space, ids)
     new: dict[str, Draft] = {}
     for memory_id, draft in zip(ids, drafts, strict=True):
         if memory_id in taken:
             same = _repeats(tx, draft, *taken[memory_id])
-        elif memory_id in buried:
+        elif memory_id in erased:
             continue
         else:
             first = new.setdefault(memory_id, draft)

@@ -23,7 +23,7 @@ Action = Literal[
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class AuditRecord:
     at: datetime
     actor: str
     action: Action
@@ -38,10 +38,10 @@ def record(
     tx.run(audit.insert().values(at=utc_now(), **row))
 
 
-def page(tx: Transaction, cursor: int, limit: int) -> Page[Entry]:
+def page(tx: Transaction, cursor: int, limit: int) -> Page[AuditRecord]:
     rows = tx.rows(audit.select().where(audit.c.pk > cursor).order_by(audit.c.pk).limit(limit + 1))
     return page_of(rows, limit, _entry, lambda row: row.pk)
 
 
-def _entry(row: Any) -> Entry:
-    return Entry(row.at, row.actor, row.action, row.space, row.target)
+def _entry(row: Any) -> AuditRecord:
+    return AuditRecord(row.at, row.actor, row.action, row.space, row.target)

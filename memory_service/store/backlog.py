@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from memory_service.domain.space import Space
 from memory_service.store.database import Transaction
 from memory_service.store.jobs import ERASING, INDEXING, Task
-from memory_service.store.lists import one_of
+from memory_service.store.list_parameters import one_of
 from memory_service.store.memories import in_batches
 from memory_service.store.schema import jobs, memories
 from memory_service.store.visibility import session_pk
@@ -46,7 +46,7 @@ def summary(tx: Transaction, space: int | None = None) -> list[Backlog]:
     return [Backlog(*row) for row in tx.rows(query.order_by(_j.task, _j.failed))]
 
 
-def indexing(tx: Transaction, space: int, ids: Collection[str]) -> set[bool]:
+def index_job_failures(tx: Transaction, space: int, ids: Collection[str]) -> set[bool]:
     """The `failed` flags of these memories' index jobs: empty once they are all indexed."""
     flags: set[bool] = set()
     for some in in_batches(list(ids)):
@@ -56,7 +56,7 @@ def indexing(tx: Transaction, space: int, ids: Collection[str]) -> set[bool]:
     return flags
 
 
-def erasing(tx: Transaction, space: int | None) -> bool:
+def is_erasing(tx: Transaction, space: int | None) -> bool:
     """With no space, whether any is being dropped: an erased space cannot be found by name."""
     chosen = _j.task == "drop_space"
     if space is not None:
@@ -64,7 +64,7 @@ def erasing(tx: Transaction, space: int | None) -> bool:
     return tx.value(sa.select(_j.pk).where(chosen).limit(1)) is not None
 
 
-def failing(tx: Transaction, task: Task, space: Space, session: str) -> bool:
+def is_failing(tx: Transaction, task: Task, space: Space, session: str) -> bool:
     """Whether the last attempt at a session's summary or review failed."""
     job = (_j.topic == task) & (_j.subject == session_pk(space, session))
     return bool(tx.value(sa.select(_j.error).where(job)))

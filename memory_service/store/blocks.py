@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from memory_service.domain.memory import Memory
 from memory_service.domain.space import Space
 from memory_service.store.database import Transaction
-from memory_service.store.memories import WHOLE, from_row
+from memory_service.store.memories import FULL_ROWS, from_row
 from memory_service.store.schema import memories
 from memory_service.store.visibility import live, session_pk
 
@@ -24,5 +24,5 @@ def in_scope(tx: Transaction, space: Space, session: str | None) -> list[Memory]
     scope: sa.ColumnElement[bool] = _m.session.is_(None)
     if session is not None:
         scope = _m.session == session_pk(space, session)
-    rows = tx.rows(WHOLE.where(live(space), _m.kind == "scratchpad", _m.seq.is_(None), scope))
+    rows = tx.rows(FULL_ROWS.where(live(space), _m.kind == "scratchpad", _m.seq.is_(None), scope))
     return sorted(map(from_row, rows), key=lambda block: block.id)

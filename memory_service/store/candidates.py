@@ -12,7 +12,7 @@ from memory_service.domain.filter import Filter
 from memory_service.domain.memory import KINDS, Span
 from memory_service.domain.space import Space
 from memory_service.store.database import Transaction
-from memory_service.store.lists import numbers, one_of
+from memory_service.store.list_parameters import numbers, one_of
 from memory_service.store.schema import jobs, memories, passages
 from memory_service.store.visibility import LIVE, Condition, live_values, matching
 

@@ -21,17 +21,22 @@ _OUTLINE = sa.select(_m.pk, _m.id, _m.kind, _m.session, _m.seq)
 
 
 def erase(
-    tx: Transaction, space: int, pks: Sequence[int], *, bury: bool = True, derived: bool = True
+    tx: Transaction,
+    space: int,
+    pks: Sequence[int],
+    *,
+    tombstones: bool = True,
+    derived: bool = True,
 ) -> None:
-    """Erase memories and, if `derived`, what a model wrote from them. `bury` leaves tombstones."""
+    """Erase memories and, if `derived`, what a model wrote from them."""
     for some in in_batches(pks):
         rows = tx.rows(_OUTLINE.where(_m.pk.in_(some)))
         _delete(tx, some)
         written = [row for row in rows if row.kind != "summary"]
         jobs.enqueue(tx, "remove", space, (row.pk for row in written))
         jobs.enqueue(tx, "scrub", space, [space])
-        if bury:
-            identity.bury(tx, space, (identity.hashed(row.id) for row in written))
+        if tombstones:
+            identity.add_tombstones(tx, space, (identity.hashed(row.id) for row in written))
         if derived:
             erase(tx, space, _written_from(tx, space, rows) + _summaries_of(tx, space, rows))
 

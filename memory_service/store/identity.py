@@ -33,7 +33,7 @@ def hashed(*words: str) -> str:
     return blake2b(json.dumps(words).encode(), digest_size=16).hexdigest()
 
 
-def taken(tx: Transaction, space: Space, ids: Sequence[str]) -> dict[str, tuple[int, int]]:
+def ids_in_use(tx: Transaction, space: Space, ids: Sequence[str]) -> dict[str, tuple[int, int]]:
     """The `pk` and first fingerprint of each id that is in use, if only by an expired memory."""
     query = sa.select(memories.c.id, memories.c.pk, memories.c.fingerprint)
     return {
@@ -43,7 +43,7 @@ def taken(tx: Transaction, space: Space, ids: Sequence[str]) -> dict[str, tuple[
     }
 
 
-def buried(tx: Transaction, space: Space, ids: Sequence[str]) -> set[str]:
+def erased_ids(tx: Transaction, space: Space, ids: Sequence[str]) -> set[str]:
     """Those of the ids that belonged to a memory that was erased."""
     query = sa.select(tombstones.c.id_hash).where(tombstones.c.space == space.pk)
     if len(ids) > _FEW and tx.value(query.limit(1)) is None:
@@ -56,12 +56,12 @@ def buried(tx: Transaction, space: Space, ids: Sequence[str]) -> set[str]:
     }
 
 
-def bury(tx: Transaction, space: int, id_hashes: Iterable[str]) -> None:
+def add_tombstones(tx: Transaction, space: int, id_hashes: Iterable[str]) -> None:
     rows = [{"space": space, "id_hash": id_hash} for id_hash in id_hashes]
     tx.run_each(tx.insert(tombstones).on_conflict_do_nothing(), rows)
 
 
-def graves(tx: Transaction, space: Space, after: str, limit: int) -> Sequence[str]:
+def tombstone_page(tx: Transaction, space: Space, after: str, limit: int) -> Sequence[str]:
     id_hash = tombstones.c.id_hash
     query = sa.select(id_hash).where(tombstones.c.space == space.pk, id_hash > after)
     return tx.values(query.order_by(id_hash).limit(limit))

@@ -17,7 +17,7 @@ import sqlalchemy as sa
 
 from memory_service.domain.times import utc_now
 from memory_service.store.database import Insert, Transaction
-from memory_service.store.lists import NUMBER, numbers
+from memory_service.store.list_parameters import NUMBER, numbers
 from memory_service.store.schema import Instant, jobs, memories
 
 Task = Literal["keywords", "embed", "remove", "scrub", "drop_space", "summarize", "review"]

@@ -14,7 +14,7 @@ from memory_service.domain.page import Page, page_of
 from memory_service.domain.space import Space
 from memory_service.store.bodies import parts_from_json
 from memory_service.store.database import Transaction
-from memory_service.store.lists import numbers
+from memory_service.store.list_parameters import numbers
 from memory_service.store.schema import bodies, memories, sessions, sources, spaces
 from memory_service.store.visibility import Condition, live, matching, session_pk
 
@@ -23,7 +23,7 @@ T = TypeVar("T")
 _m = memories.c
 _CHARACTERS_AT_ONCE = 8_000_000
 
-WHOLE = sa.select(
+FULL_ROWS = sa.select(
     *(_m.pk, _m.id, _m.kind, _m.seq, _m.role, _m.name, _m.agent, _m.key),
     *(_m.created_at, _m.expires_at, _m.superseded, _m.position),
     *(bodies.c.parts, bodies.c.metadata, bodies.c.text),
@@ -34,13 +34,13 @@ WHOLE = sa.select(
     .join(spaces, spaces.c.pk == _m.space)
     .outerjoin(sessions, sessions.c.pk == _m.session)
 )
-_FIELDS = WHOLE.selected_columns.keys()
-_BY_PKS = WHOLE.where(_m.pk.in_(numbers("pks")), spaces.c.name.is_not(None))
+_FIELDS = FULL_ROWS.selected_columns.keys()
+_BY_PKS = FULL_ROWS.where(_m.pk.in_(numbers("pks")), spaces.c.name.is_not(None))
 _SIZES = sa.select(_m.pk, _m.size).where(_m.pk.in_(numbers("pks")))
 
 
 def from_row(row: Any) -> Memory:
-    """A row of `WHOLE`."""
+    """A row of `FULL_ROWS`."""
     fields = dict(zip(_FIELDS, row, strict=True))
     del fields["position"]
     parts, metadata = fields["parts"], fields["metadata"]
@@ -55,7 +55,7 @@ def in_batches(items: Sequence[T], size: int = 2000) -> Iterator[Sequence[T]]:
 
 
 def get(tx: Transaction, space: Space, memory_id: str) -> Memory | None:
-    row = tx.row(WHOLE.where(live(space), _m.id == memory_id))
+    row = tx.row(FULL_ROWS.where(live(space), _m.id == memory_id))
     return None if row is None else from_row(row)
 
 
@@ -68,7 +68,7 @@ def existing(tx: Transaction, pks: Collection[int]) -> set[int]:
     return {pk for pk, _ in tx.tuples(_SIZES, {"pks": list(pks)})}
 
 
-def affordable(tx: Transaction, pks: Sequence[int]) -> Sequence[int]:
+def loadable_together(tx: Transaction, pks: Sequence[int]) -> Sequence[int]:
     """As many of the first `pks` as can be loaded together without exhausting memory."""
     sizes = dict(tx.tuples(_SIZES, {"pks": list(pks)}))
     return pks[: _how_many([sizes.get(pk, 0) for pk in pks])]
@@ -78,7 +78,7 @@ def of_kind(
     tx: Transaction, space: Space, kind: StoredKind, *, key: str | None = None
 ) -> list[Memory]:
     """The memories of a kind that are in force, oldest first: the standing rules, for one."""
-    query = WHOLE.where(live(space), _m.kind == kind, ~_m.superseded)
+    query = FULL_ROWS.where(live(space), _m.kind == kind, ~_m.superseded)
     rows = tx.rows(query if key is None else query.where(_m.key == key))
     # Sorted here, or SQLite would walk the whole space in order rather than use the kind's index.
     return [from_row(row) for row in sorted(rows, key=lambda row: row.position)]
@@ -99,12 +99,12 @@ def history(
     return _page(tx, chosen, _m.seq, cursor, limit, newest)
 
 
-def portable(tx: Transaction, space: Space, cursor: int, limit: int) -> Page[Memory]:
+def exportable(tx: Transaction, space: Space, cursor: int, limit: int) -> Page[Memory]:
     """All that an export holds, in the order written."""
     return _page(tx, live(space) & (_m.kind != "summary"), _m.position, cursor, limit, False)
 
 
-def everywhere(tx: Transaction, after: int, limit: int) -> list[tuple[int, int]]:
+def across_spaces(tx: Transaction, after: int, limit: int) -> list[tuple[int, int]]:
     """The `pk` and the space of each memory in the installation."""
     query = sa.select(_m.pk, _m.space).where(_m.pk > after).order_by(_m.pk).limit(limit)
     return [(pk, space) for pk, space in tx.rows(query)]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from memory_service.domain.memory import Span
 from memory_service.store.database import Transaction
-from memory_service.store.lists import numbers
+from memory_service.store.list_parameters import numbers
 from memory_service.store.schema import memories, passages
 
 _FORGET = passages.delete().where(passages.c.memory.in_(numbers("pks")))

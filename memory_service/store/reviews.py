@@ -9,7 +9,7 @@ from memory_service.domain.memory import NOTE_KINDS, Draft, Memory
 from memory_service.domain.space import Space
 from memory_service.store import blocks, erasure, identity, jobs, schema, sessions, writes
 from memory_service.store.database import Transaction
-from memory_service.store.memories import WHOLE, from_row, sources_of
+from memory_service.store.memories import FULL_ROWS, from_row, sources_of
 from memory_service.store.visibility import live
 
 AGENT = "reviewer"
@@ -33,7 +33,7 @@ def reach(tx: Transaction, session: int, seq: int) -> None:
 
 
 def latest_notes(tx: Transaction, space: Space, limit: int) -> list[Memory]:
-    query = WHOLE.where(live(space), _m.kind == "semantic", _m.agent == AGENT)
+    query = FULL_ROWS.where(live(space), _m.kind == "semantic", _m.agent == AGENT)
     notes = map(from_row, tx.rows(query.order_by(_m.position.desc()).limit(limit)))
     return [note for note in notes if is_own(tx, note)]
 
@@ -42,7 +42,7 @@ def rivals(tx: Transaction, space: Space, draft: Draft) -> list[Memory]:
     """What storing the draft would overwrite or supersede."""
     same_key = _m.kind.in_(NOTE_KINDS) & (_m.key == draft.key)
     same = _m.id == draft.id if draft.kind == "scratchpad" else same_key
-    return [from_row(row) for row in tx.rows(WHOLE.where(live(space), same).order_by(_m.pk))]
+    return [from_row(row) for row in tx.rows(FULL_ROWS.where(live(space), same).order_by(_m.pk))]
 
 
 def is_own(tx: Transaction, memory: Memory) -> bool:

@@ -19,6 +19,6 @@ def after(
     query = sa.select(_m.pk).where(live(space), _m.session == session, _m.seq > seq, SPOKEN)
     if through is not None:
         query = query.where(_m.seq <= through)
-    pks = memories.affordable(tx, tx.values(query.order_by(_m.seq).limit(_AT_ONCE)))
+    pks = memories.loadable_together(tx, tx.values(query.order_by(_m.seq).limit(_AT_ONCE)))
     loaded = memories.by_pks(tx, pks)
     return [loaded[pk] for pk in pks if pk in loaded]

@@ -51,15 +51,15 @@ def rewrite(tx: Transaction, space: Space, old: Memory, new: Memory) -> Memory:
     """Store `new` in `old`'s place, erasing `old` and, if the text differs, what came of it."""
     row = tx.row(memories.select().where(_m.pk == old.pk))
     kept = inherited_sources(tx, old, new.text)
-    erasure.erase(tx, space.pk, [old.pk], bury=False, derived=new.text != old.text)
+    erasure.erase(tx, space.pk, [old.pk], tombstones=False, derived=new.text != old.text)
     rows = [_row(space, new, row.session, row.position, row.fingerprint)]
     return _insert(tx, space, [new], rows, [kept])[0]
 
 
 def overwrite(tx: Transaction, space: Space, draft: Draft) -> Memory:
     """Store a scratchpad block or a summary, erasing the one with its id."""
-    known = identity.taken(tx, space, [draft.id or ""])
-    erasure.erase(tx, space.pk, [pk for pk, _ in known.values()], bury=False)
+    known = identity.ids_in_use(tx, space, [draft.id or ""])
+    erasure.erase(tx, space.pk, [pk for pk, _ in known.values()], tombstones=False)
     return add(tx, space, [draft])[0]
 
 

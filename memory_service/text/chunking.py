@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from memory_service.domain.memory import Span
-from memory_service.text.blocks import block_spans
+from memory_service.text.fence_tags import block_spans
 
 # A chat turn often carries its fact in one aside, which a small passage keeps from being averaged
 # away. A document gets larger passages, which cost fewer points.

@@ -22,22 +22,22 @@ async def _caller(request: Request) -> Caller:
     return caller
 
 
-Use = Annotated[Services, Depends(_services)]
-Calling = Annotated[Caller, Depends(_caller)]
+UseCases = Annotated[Services, Depends(_services)]
+CurrentCaller = Annotated[Caller, Depends(_caller)]
 
 
-async def _reading(space: _SpaceName, caller: Calling) -> Readable:
+async def _reading(space: _SpaceName, caller: CurrentCaller) -> Readable:
     return caller.reading(space)
 
 
-async def _writing(space: _SpaceName, caller: Calling) -> Writable:
+async def _writing(space: _SpaceName, caller: CurrentCaller) -> Writable:
     return caller.writing(space)
 
 
-async def _administering(caller: Calling) -> Administrator:
+async def _administering(caller: CurrentCaller) -> Administrator:
     return caller.administering()
 
 
-Reading = Annotated[Readable, Depends(_reading)]
-Writing = Annotated[Writable, Depends(_writing)]
-Administering = Annotated[Administrator, Depends(_administering)]
+ReadAccess = Annotated[Readable, Depends(_reading)]
+WriteAccess = Annotated[Writable, Depends(_writing)]
+AdminAccess = Annotated[Administrator, Depends(_administering)]

@@ -15,7 +15,7 @@ from memory_service.domain.errors import (
 )
 from memory_service.service.keys import ANYONE, Keys
 from memory_service.web import problems
-from memory_service.web.local import check_local
+from memory_service.web.loopback import check_local
 
 _PROBES = ("/healthz", "/readyz")
 _NEEDS_A_KEY = ("/v1/", "/metrics")

@@ -3,7 +3,7 @@ import json
 from memory_service.domain.errors import UnavailableError
 from memory_service.store import memories, summaries
 from memory_service.store.spaces import Spaces
-from memory_service.text.blocks import without_blocks
+from memory_service.text.fence_tags import without_blocks
 from tests.live import FakeClock, eventually, ok
 
 

@@ -128,7 +128,7 @@ def test_an_unexpected_failure_is_a_problem_that_quotes_nothing(live, monkeypatc
     def fail(*_):
         raise KeyError("stored words")
 
-    monkeypatch.setattr("memory_service.service.overview.Overview.status", fail)
+    monkeypatch.setattr("memory_service.service.spaces.SpaceManager.status", fail)
     response = live.space().request("GET", headers={"X-Request-Id": "r-1"})
     assert (response.status_code, response.headers["X-Request-Id"]) == (500, "r-1")
     assert "stored words" not in response.text

@@ -6,7 +6,7 @@ import pytest
 
 from memory_service.client import Client
 from memory_service.domain.errors import InvalidError
-from memory_service.text.blocks import CLOSE, without_blocks
+from memory_service.text.fence_tags import CLOSE, without_blocks
 from tests.live import ok
 
 READING = ["recall", "read_scratchpad", "read_text"]

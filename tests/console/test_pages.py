@@ -3,7 +3,7 @@ import re
 from datetime import timedelta
 
 from memory_service.domain.times import utc_now
-from memory_service.service.overview import Overview
+from memory_service.service.spaces import SpaceManager
 from memory_service.store import jobs
 from tests.console.visitor import MARKER, field, furnish, home, stored
 from tests.live import ok
@@ -205,7 +205,7 @@ def test_errors_are_pages_and_a_crash_shows_no_detail(live, visit, monkeypatch):
     def crash(*_):
         raise RuntimeError(MARKER)
 
-    monkeypatch.setattr(Overview, "status", crash)
+    monkeypatch.setattr(SpaceManager, "status", crash)
     visitor = visit(live)
     for path, status, words in [
         ("/console/nowhere", 404, "no page"),

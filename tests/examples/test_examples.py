@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from memory_service.context.cost import prompt_cost
 from memory_service.inference.llm import litellm
+from memory_service.prompt.cost import prompt_cost
 from memory_service.text.tokens import count_tokens
 from tests.scripted_llm import KEY, Reply, prompt_of, scripted_llm
 

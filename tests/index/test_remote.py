@@ -14,7 +14,7 @@ from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedR
 from memory_service.domain.errors import SetupError, UnavailableError
 from memory_service.domain.filter import Filter
 from memory_service.index import remote
-from memory_service.index.connection import call
+from memory_service.index.remote_calls import call
 from tests.index.samples import NOON, STAMP, fill, held, point, vector
 from tests.shared_data import DATA, needs_data
 

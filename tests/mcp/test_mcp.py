@@ -10,7 +10,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from memory_service.cli import main
 from memory_service.service.tools import Tools
-from memory_service.text.blocks import without_blocks
+from memory_service.text.fence_tags import without_blocks
 from tests.chatting import run_example
 from tests.live import ok
 

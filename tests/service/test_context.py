@@ -4,10 +4,10 @@ from copy import deepcopy
 
 import pytest
 
-from memory_service.context.cost import json_cost, prompt_cost
 from memory_service.domain.access import Caller
 from memory_service.domain.errors import InvalidError
-from memory_service.text.blocks import without_blocks
+from memory_service.prompt.cost import json_cost, prompt_cost
+from memory_service.text.fence_tags import without_blocks
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 50_000}}
 TOOLS = [{"type": "function", "function": {"name": "run", "description": "Runs it. " * 100}}]

@@ -4,8 +4,8 @@ from itertools import islice, pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_service.text.blocks import CLOSE, LABEL, OPEN, without_blocks
 from memory_service.text.chunking import Chunker
+from memory_service.text.fence_tags import CLOSE, LABEL, OPEN, without_blocks
 
 BLOCK = f"{OPEN}\n{LABEL}\n- Alex said: I live in Porto.\n{CLOSE}"
 PIECES = ["A short one. ", "word " * 50, "\n\n", "\n", "x" * 300, "杭州出差。", '{"a":1},', BLOCK]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from starlette.responses import Response
 
 from memory_service.domain.errors import TooLargeError
-from memory_service.web import bodies, guard
+from memory_service.web import guard, json_requests
 
 LIMIT = 200_000
 
@@ -150,8 +150,8 @@ def test_a_refusal_takes_memory_in_proportion_to_the_request(live, flood):
 def test_punctuation_inside_strings_is_not_counted(strings):
     raw = json.dumps(strings).encode()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bodies, "_MOST_VALUES", len(strings))
-        assert bodies.parse_json(raw, 8) == strings
-        patch.setattr(bodies, "_MOST_VALUES", len(strings) - 1)
+        patch.setattr(json_requests, "_MOST_VALUES", len(strings))
+        assert json_requests.parse_json(raw, 8) == strings
+        patch.setattr(json_requests, "_MOST_VALUES", len(strings) - 1)
         with pytest.raises(TooLargeError):
-            bodies.parse_json(raw, 8)
+            json_requests.parse_json(raw, 8)

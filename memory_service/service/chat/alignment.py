@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from memory_service.service.chat.turns import Turn
-from memory_service.store.copies import Row
+from memory_service.store.chat_turns import Row
 
 # An alignment grows from a pair of equal turns, which is sought this near the end of each side.
 _ANCHORS = 6

@@ -3,19 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from memory_service.context.cost import Message, json_cost, prompt_cost
-from memory_service.context.supplied import supplied
 from memory_service.domain.access import Readable, Writable
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.messages import parse_message
 from memory_service.domain.space import Space
 from memory_service.metrics import STAGE_SECONDS
+from memory_service.prompt.client_messages import supplied
+from memory_service.prompt.cost import Message, json_cost, prompt_cost
 from memory_service.service.chat.alignment import History
 from memory_service.service.chat.placing import Placement, Sent, place, withdrawn
 from memory_service.service.chat.turns import Turn
 from memory_service.service.context import ContextBuilder, Prompt
 from memory_service.service.writer import Writer
-from memory_service.store import copies, identity, reviews, writes
+from memory_service.store import chat_turns, identity, reviews, writes
 from memory_service.store.database import Database, Transaction
 from memory_service.store.spaces import Spaces
 
@@ -38,7 +38,7 @@ class Slot:
     question: str | None
     filled: bool
 
-    def holds(self, answer: copies.Row) -> bool:
+    def holds(self, answer: chat_turns.Row) -> bool:
         return answer.follows(self.question) if self.question else answer.session == self.session
 
 
@@ -94,13 +94,13 @@ class Chat:
             return
         with self.database.write() as tx:
             space = self.spaces.by_pk(tx, slot.space, lock=True)
-            if space is None or (slot.question and identity.buried(tx, space, [slot.question])):
+            if space is None or (slot.question and identity.erased_ids(tx, space, [slot.question])):
                 return
-            its = copies.find(tx, space, [turn.key])[turn.key]
+            its = chat_turns.find(tx, space, [turn.key])[turn.key]
             if any(map(slot.holds, its.rows)) or (slot.filled and withdrawn(turn, its.latest)):
                 return
-            memory_id = copies.id_of(turn.key, its.count + 1)
-            metadata = copies.following(slot.question)
+            memory_id = chat_turns.id_of(turn.key, its.count + 1)
+            metadata = chat_turns.following(slot.question)
             draft = replace(turn.draft, id=memory_id, session=slot.session, metadata=metadata)
             # Past the writer's limit on the backlog, if need be: nobody will send this again.
             writes.add(tx, space, [draft])
@@ -153,13 +153,13 @@ class Chat:
     ) -> dict[int, str]:
         turns = [history.turns[number] for number in placed.new]
         counts = {key: its.count for key, its in placed.known.items()}
-        ids = copies.free_ids(tx, space, [turn.key for turn in turns], counts)
+        ids = chat_turns.free_ids(tx, space, [turn.key for turn in turns], counts)
         drafts = [
             replace(turn.draft, id=memory_id, session=placed.session)
             for turn, memory_id in zip(turns, ids, strict=True)
         ]
         if drafts and not placed.last_seq and (parent := placed.stored.get(placed.new[0] - 1)):
-            drafts[0] = replace(drafts[0], metadata=copies.following(parent.id))
+            drafts[0] = replace(drafts[0], metadata=chat_turns.following(parent.id))
         self.writer.add_new(tx, space, drafts)
         return dict(zip(placed.new, ids, strict=True))
 

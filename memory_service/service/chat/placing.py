@@ -9,8 +9,8 @@ from memory_service.domain.ids import new_id
 from memory_service.domain.space import Space
 from memory_service.service.chat.alignment import Alignment, History, align
 from memory_service.service.chat.turns import Turn
-from memory_service.store import copies
-from memory_service.store.copies import Copies, Ending, Row
+from memory_service.store import chat_turns
+from memory_service.store.chat_turns import Copies, Ending, Row
 from memory_service.store.database import Transaction
 
 # For this long after it was answered, the same opening is a retry, not another conversation.
@@ -55,10 +55,10 @@ class _Match:
 
 def place(tx: Transaction, space: Space, sent: Sent) -> Placement:
     history = sent.history
-    known = copies.find(tx, space, {turn.key for turn in history.turns})
+    known = chat_turns.find(tx, space, {turn.key for turn in history.turns})
     matches = []
     for name in [sent.session] if sent.session else _likely_sessions(history, known):
-        ending = copies.ending(tx, space, name, len(history.turns) + _EXTRA_ROWS)
+        ending = chat_turns.ending(tx, space, name, len(history.turns) + _EXTRA_ROWS)
         match = _Match(name, ending.last_seq, _aligned(sent, name, ending, known, space.now))
         if sent.session or _is_credible(match.alignment, history, known):
             matches.append(match)
@@ -142,7 +142,7 @@ def _branch(
     firsts = (row for turn in rest[:1] for row in known[turn.key].rows)
     if (first := next((row for row in firsts if row.follows(pairs[end - 1].id)), None)) is None:
         return None
-    ending = copies.ending(tx, space, first.session, len(rest) + _EXTRA_ROWS)
+    ending = chat_turns.ending(tx, space, first.session, len(rest) + _EXTRA_ROWS)
     onward = align(History(rest, 1), [first, *(row for row in ending.rows if row.seq > first.seq)])
     both = {**pairs, **{end + turn: row for turn, row in onward.pairs.items()}}
     return _Match(first.session, ending.last_seq, Alignment(both, onward.open))

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from memory_service.context.cost import as_object
 from memory_service.domain.memory import Draft
-from memory_service.store import copies, identity
+from memory_service.prompt.cost import as_object
+from memory_service.store import chat_turns, identity
 
 # Chat UIs take a model's reasoning out of an answer before they send it back.
 _REASONING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
@@ -25,7 +25,7 @@ class Turn:
     def of(cls, redacted: Draft) -> "Turn":
         """Only redacted text is hashed, so that an id cannot confirm a guess at a secret."""
         speaker = redacted.name or "" if redacted.role == "user" else ""
-        key = copies.key_of(str(redacted.role), speaker, *_words(redacted))
+        key = chat_turns.key_of(str(redacted.role), speaker, *_words(redacted))
         return cls(redacted, key, identity.digest(redacted.text))
 
     @property

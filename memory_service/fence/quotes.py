@@ -1,0 +1,95 @@
+"""Words one memory as reported speech: when, who, and what was said."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from memory_service.domain.memory import Memory, Part, Role, Span
+from memory_service.fence.defuse import Defuser
+from memory_service.fence.escaping import escape, one_line
+from memory_service.text.fence_tags import without_blocks
+
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_NOTES = {
+    "semantic": "a note{} recorded",
+    "episodic": "a note{} of events recorded",
+    "procedural": "a rule{} stated",
+    "scratchpad": "the scratchpad block{} read",
+}
+_LONGEST_NAME = 64
+
+
+def _name(name: str | None) -> str:
+    return f" “{one_line(name[:_LONGEST_NAME])}”" if name else ""
+
+
+def _day(moment: datetime) -> str:
+    return f"{_WEEKDAYS[moment.weekday()]} {moment.date().isoformat()}"
+
+
+def _speaker(memory: Memory, part: Part | None) -> Role:
+    return "tool" if part and part.type == "tool_result" else memory.role or "user"
+
+
+def _source(memory: Memory, part: Part | None) -> str:
+    if memory.kind != "message":
+        return _NOTES[memory.kind].format(_name(memory.key))
+    if part and part.type == "tool_call":
+        return f"the assistant called the tool{_name(part.tool)} with"
+    if _speaker(memory, part) == "tool":
+        tool = (part.tool if part else None) or (memory.name if memory.role == "tool" else None)
+        verb = "failed with" if part and part.is_error else "returned"
+        return f"{'the' if tool else 'a'} tool{_name(tool)} {verb}"
+    agent = memory.agent if memory.role == "assistant" else None
+    return f"the {memory.role or 'user'}{_name(memory.name or agent)} said"
+
+
+def _sayings(memory: Memory, span: Span) -> Iterator[tuple[Part | None, str]]:
+    """Each voice within the span, with its words. One message can hold a tool's and a user's."""
+    if not memory.parts:
+        yield None, span.of(memory.text)
+    for part in memory.parts:
+        shared = Span(max(span.start, part.span.start), min(span.end, part.span.end))
+        if shared.start < shared.end:
+            yield part, shared.of(memory.text)
+
+
+def _extent(memory: Memory, span: Span) -> str:
+    """For a passage, its place in the whole and the id by which the rest can be read."""
+    size = len(memory.text)
+    if span.end - span.start >= size:
+        return ""
+    by_id = "" if memory.kind == "scratchpad" else f", id “{one_line(memory.id)}”"
+    return f" (excerpt {span.start}-{span.end} of {size} characters{by_id})"
+
+
+def _lines(text: str) -> str:
+    return "".join(f"> {line}\n" for line in escape(text).split("\n"))
+
+
+def as_line(memory: Memory, span: Span, defuse: Defuser) -> str:
+    """One line, or "" if the span says nothing. Only messages are defused."""
+    sayings = []
+    for part, words in _sayings(memory, span):
+        words = without_blocks(words)
+        if memory.kind == "message":
+            words = defuse(words, _speaker(memory, part))
+        if line := one_line(words):
+            sayings.append(f"{_source(memory, part)}: “{line}”")
+    if not sayings:
+        return ""
+    return f"- On {_day(memory.created_at)}, {'; '.join(sayings)}{_extent(memory, span)}\n"
+
+
+def as_lines(memory: Memory, span: Span) -> str:
+    """The span with its lines kept, each behind a mark that no stored line can leave."""
+    sayings = list(_sayings(memory, span)) or [(None, span.of(memory.text))]
+    return "".join(
+        f"- On {_day(memory.created_at)}, {_source(memory, part)}{_extent(memory, span)}:\n"
+        + _lines(words)
+        for part, words in sayings
+    )
+
+
+def summary_line(text: str, written: datetime) -> str:
+    source = "a summary of this conversation's earlier turns said"
+    return f"- On {_day(written)}, {source}: “{one_line(text)}”\n"

@@ -1,0 +1,43 @@
+"""A client's own OpenAI messages as groups. Nothing in them is changed or checked."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import takewhile
+
+from memory_service.domain.memory import Memory
+from memory_service.prompt.conversation import Conversation, Origin, PromptTurn, TurnGroup
+from memory_service.prompt.cost import Message
+
+
+def supplied(messages: Sequence[Message], ids: Sequence[str | None], now: datetime) -> Conversation:
+    """`ids` are those under which the messages are stored, as far as they are. `seq` is a place."""
+    system = tuple(takewhile(lambda m: m.get("role") in ("system", "developer"), messages))
+    runs: list[tuple[int, list[PromptTurn]]] = []
+    for place in range(len(system), len(messages)):
+        turn = PromptTurn(messages[place], Origin(id=ids[place] if place < len(ids) else None))
+        if runs and turn.role not in ("user", "assistant"):
+            runs[-1][1].append(turn)
+        else:
+            runs.append((place + 1, [turn]))
+    groups = [TurnGroup(seq, tuple(turns)) for seq, turns in runs]
+    requests = [group for group in groups if group.is_request]
+    current = groups.pop() if groups and groups[-1].is_request else None
+    return Conversation(
+        system=system,
+        current=current,
+        earlier=reversed(groups),
+        goal=requests[-1] if requests and current is None else None,
+        opening=_as_memory(requests[0], now) if len(requests) > 1 else None,
+    )
+
+
+def _as_memory(group: TurnGroup, now: datetime) -> Memory:
+    turn = group.turns[0]
+    return Memory(
+        id=turn.origin.id or "",
+        kind="message",
+        role="user",
+        seq=group.seq,
+        text=turn.text,
+        created_at=now,
+    )

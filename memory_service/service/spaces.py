@@ -1,0 +1,84 @@
+"""Spaces as a whole: listing them, their status, their settings and their queue."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from memory_service.domain.access import Caller, Readable, Writable
+from memory_service.domain.errors import InvalidError
+from memory_service.domain.page import Page
+from memory_service.domain.space import Session, Space
+from memory_service.store import audit, backlog, erasure, jobs, sessions, spaces
+from memory_service.store.backlog import Backlog
+from memory_service.store.database import Database
+from memory_service.store.spaces import Spaces
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """`retention_days` is the period in force: the space's own, or else the installation's."""
+
+    retention_days: float | None
+    reviewer: bool = False
+    memories: int = 0
+    sessions: int = 0
+    queue: tuple[Backlog, ...] = ()
+
+    @property
+    def pending(self) -> int:
+        return sum(b.jobs for b in self.queue if b.task in jobs.INDEXING and not b.failed)
+
+    @property
+    def failed(self) -> int:
+        return sum(b.jobs for b in self.queue if b.failed)
+
+    @property
+    def errors(self) -> list[str]:
+        return sorted({f"{b.task}: {b.error}" for b in self.queue if b.error})
+
+
+@dataclass(frozen=True, slots=True)
+class SpaceManager:
+    database: Database
+    spaces: Spaces
+    has_llm: bool
+
+    def page(self, caller: Caller, cursor: int, limit: int) -> Page[Space]:
+        with self.database.read() as tx:
+            return self.spaces.page(tx, caller.may_read, cursor, limit)
+
+    def sessions(
+        self, access: Readable, cursor: int, limit: int, *, newest: bool = False
+    ) -> Page[Session]:
+        with self.database.read() as tx:
+            space = self.spaces.find(tx, access.name)
+            return sessions.page(tx, space, cursor, limit, newest=newest) if space else Page()
+
+    def status(self, access: Readable) -> Status:
+        with self.database.read() as tx:
+            if (space := self.spaces.find(tx, access.name)) is None:
+                return Status(self.spaces.retention_days)
+            queue = tuple(backlog.summary(tx, space.pk))
+            return Status(space.retention_days, space.reviewer, *spaces.count(tx, space), queue)
+
+    def configure(self, access: Writable, changes: Mapping[str, Any]) -> None:
+        """`changes` may set `retention_days`, where None means the default, and `reviewer`."""
+        if changes.get("reviewer") and not self.has_llm:
+            raise InvalidError(
+                "The reviewer needs an LLM. Set MEMORY_LLM_MODEL and restart the service.",
+                field="reviewer",
+            )
+        with self.database.write() as tx:
+            space = self.spaces.find_or_create(tx, access.name)
+            if "retention_days" in changes:
+                # What has already run out must not come back with a longer period.
+                while erasure.erase_expired(tx, space, 1000):
+                    pass
+                days = str(changes["retention_days"])
+                audit.record(tx, access.caller.id, "set_retention", space.name, days)
+            spaces.configure(tx, space, changes)
+
+    def retry(self, access: Writable) -> int:
+        with self.database.write() as tx:
+            space = self.spaces.find(tx, access.name, lock=True)
+            return jobs.retry_failed(tx, space.pk) if space else 0
