@@ -37,7 +37,7 @@ def page(chromium):
     with chromium.new_context(viewport={"width": 360, "height": 740}) as context:
         page = context.new_page()
         page.set_default_timeout(90_000)
-        page.on("console", lambda said: "RetryPolicy" in said.text and trouble.append(said.text))
+        page.on("console", lambda said: "Policy" in said.text and trouble.append(said.text))
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
         yield page
     assert trouble == []

@@ -144,15 +144,13 @@ def result(call_id, text):
 
 def chat(turns, start=0):
     return [
-        (user, assistant)[n % 2](f"PromptTurn {n} is about the weather and little else.")
+        (user, assistant)[n % 2](f"Turn {n} is about the weather and little else.")
         for n in range(start, start + turns)
     ]
 
 
 def loop(steps):
-    return [
-        m for n in range(steps) for m in (call(f"c{n}"), result(f"c{n}", f"TurnGroup {n} is done."))
-    ]
+    return [m for n in range(steps) for m in (call(f"c{n}"), result(f"c{n}", f"Step {n} is done."))]
 
 
 def text(messages):
@@ -282,7 +280,7 @@ def test_parts_are_given_up_in_reverse_order_of_priority(database):
             n for n, p in zip(names, wanted, strict=True) if p not in shown
         }
     assert list(first_seen) == wanted
-    assert "TurnGroup 3" not in text(session.build(first_seen[wanted[-1]], **standing))
+    assert "Step 3" not in text(session.build(first_seen[wanted[-1]], **standing))
 
 
 def test_parallel_calls_are_kept_or_dropped_whole(database):
@@ -311,7 +309,7 @@ def test_the_goal_stays_in_view_however_long_the_loop_runs(database):
     session = Session(database, [*chat(2), user("Migrate the billing tables."), *loop(400)])
     messages = session.build(1000)
     assert without_blocks(messages[0]["content"]).strip() == "Migrate the billing tables."
-    assert messages[-1]["content"] == "TurnGroup 399 is done."
+    assert messages[-1]["content"] == "Step 399 is done."
 
 
 def test_an_opening_request_that_another_has_followed_is_only_fenced(database):
@@ -357,16 +355,14 @@ def test_one_huge_turn_does_not_empty_the_window(database):
     shown = text(
         Session(database, [*chat(6), user("word " * 50_000), assistant("Ok")]).build(4000, "So?")
     )
-    assert "PromptTurn 5" in shown
+    assert "Turn 5" in shown
     assert "of 250000 characters" in shown
 
 
 def test_a_small_budget_keeps_the_last_exchange_beside_a_summary_and_recall(database):
     summary = Summary(text="They talked of rain.", through=50, created_at=NOW)
     shown = text(Session(database, chat(60)).build(330, "So?", hits=HITS, summary=summary))
-    assert all(
-        part in shown for part in ("PromptTurn 58", "PromptTurn 59", "talked of rain", "boiler")
-    )
+    assert all(part in shown for part in ("Turn 58", "Turn 59", "talked of rain", "boiler"))
 
 
 def test_the_windows_start_moves_in_steps(database):
