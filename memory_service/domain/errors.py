@@ -1,4 +1,7 @@
-"""The one exception tree. Adapters translate foreign errors into it, and the client raises it."""
+"""Every error that the service reports, each with its HTTP status.
+
+Adapters translate the errors of other libraries into these, and the client raises them too.
+"""
 
 from typing import ClassVar
 

@@ -1,4 +1,4 @@
-"""Which memories an operation may see. The store and the index give it the same meaning."""
+"""The filter that limits which memories an operation sees, in the store and the index alike."""
 
 import json
 from collections.abc import Mapping
@@ -35,14 +35,14 @@ class Filter:
 
 
 def tag(name: str, value: Scalar) -> str:
-    """A hash that stands for `name == value` where the value itself must not be kept."""
+    """Hash `name == value`, so that it can be matched without the value being stored."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return blake2b(json.dumps([name, value]).encode(), digest_size=8).hexdigest()
 
 
 def metadata_tags(metadata: Mapping[str, Any]) -> list[str]:
-    """A tag for each top-level scalar, and for each scalar in a top-level list."""
+    """Hash each top-level scalar of the metadata, and each scalar in a top-level list."""
     return [
         tag(f"metadata.{name}", item)
         for name, value in metadata.items()

@@ -1,4 +1,4 @@
-"""The rule for space, session and memory ids, which server and client both apply."""
+"""Checking and making the ids of spaces, sessions and memories."""
 
 import secrets
 
@@ -8,6 +8,7 @@ MAX_ID_LENGTH = 200
 
 
 def check_id(value: str, field: str) -> str:
+    """Return the id if it is safe in a URL's path, or raise `InvalidError` naming `field`."""
     # A path segment of "." or ".." is resolved away by HTTP clients and proxies (RFC 3986 §5.2.4),
     # which would turn a request about one memory into a request about its whole space.
     if value in (".", ".."):
@@ -20,4 +21,5 @@ def check_id(value: str, field: str) -> str:
 
 
 def new_id() -> str:
+    """Make a random id."""
     return secrets.token_hex(10)

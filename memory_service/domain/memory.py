@@ -1,4 +1,4 @@
-"""A memory: one chat turn or one note."""
+"""A memory, which is one chat turn or one note, before and after it is stored."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -89,5 +89,6 @@ class Memory:
 
     @property
     def recallable(self) -> bool:
+        """Whether a search may find it."""
         hidden = self.kind == "summary" or self.role in ("system", "developer")
         return not (hidden or self.superseded)

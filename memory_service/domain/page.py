@@ -10,7 +10,7 @@ R = TypeVar("R")
 
 @dataclass(frozen=True, slots=True)
 class Page(Generic[T]):
-    """`next` is the cursor of the following page, or None on the last."""
+    """Some items of a list. `next` is the cursor of the following page, or None on the last."""
 
     items: tuple[T, ...] = ()
     next: int | None = None

@@ -21,6 +21,8 @@ class Space:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Session:
+    """A conversation, with the number of its messages and the times of its first and last."""
+
     id: str
     messages: int
     first_at: datetime

@@ -1,4 +1,4 @@
-"""Instants: always aware, always UTC."""
+"""Conversions of instants. Every `datetime` in the service has a time zone."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -14,7 +14,7 @@ def utc_now() -> datetime:
 
 
 def as_utc(moment: datetime) -> datetime:
-    """A time with no zone is taken to be UTC."""
+    """Convert to UTC. A time with no zone is taken to be in UTC already."""
     return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
 
 

@@ -1,4 +1,4 @@
-"""Erasing sessions and spaces, and following an erasure to its end."""
+"""Erasing sessions and spaces, and checking whether an erasure has finished."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from memory_service.worker.erasing import ErasureJobs
 
 @dataclass(frozen=True, slots=True)
 class Erasure:
-    """An erasure that holds for every read, though its bytes may not all be gone yet."""
+    """A handle on an erasure that holds for every read, though its bytes may not be gone yet."""
 
     space: int | None
 
@@ -40,8 +40,10 @@ class Eraser:
         return Erasure(space.pk if space else None)
 
     def finished(self, begun: Erasure) -> bool:
+        """Whether the index and the database's log have been cleared of what was erased."""
         with self.database.read() as tx:
             return not backlog.is_erasing(tx, begun.space)
 
     def compact(self, access: Administrator) -> None:
+        """Rewrite the index and SQLite's file without the room that erased data took."""
         self.erasing.compact()

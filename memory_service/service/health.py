@@ -1,4 +1,4 @@
-"""How the installation as a whole is doing."""
+"""The health check and the queue's metrics."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,13 +21,16 @@ class Health(Collector):
     index: Index
 
     def check(self) -> list[str]:
-        """What is degraded. Only the database's absence raises, since writes need nothing else."""
+        """List the parts that are degraded.
+
+        Only a database that is down raises an error, since writes need nothing else.
+        """
         with self.database.read() as tx:
             installation.get(tx, "installation")
         return [] if self._index_answers() else ["index"]
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        """The queue's gauges. They come from the database, so they show a worker that has died."""
+        """Yield the queue's gauges, from the database, so that they show a worker that has died."""
         with self.database.read() as tx:
             queue = {(each.task, each.failed): each for each in backlog.summary(tx)}
         depth = GaugeMetricFamily("memory_jobs_waiting", "Jobs in the queue.", labels=["task"])

@@ -1,4 +1,4 @@
-"""The one door for text on its way to the store: limits first, then redaction."""
+"""Checking limits and redacting. All text passes through here on its way to the store."""
 
 import json
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ class Intake:
     max_metadata_bytes: int
 
     def admit(self, draft: Draft, place: str = "") -> tuple[Draft, int]:
-        """The draft as it may be stored, and how many things were redacted from it.
+        """Check and redact a draft, and count what was redacted from it.
 
         `place`, such as "messages.3.", goes before the name of a field in an error.
         """
@@ -35,7 +35,10 @@ class Intake:
     def text(
         self, text: str, parts: tuple[Part, ...] = (), field: str = "text"
     ) -> tuple[str, tuple[Part, ...], int]:
-        """Parts are redacted one by one, so that a tool call's arguments stay valid JSON."""
+        """Check and redact a text, and move its parts' spans to match.
+
+        Parts are redacted one by one, so that a tool call's arguments stay valid JSON.
+        """
         text = storable(text)
         self._check_text(text, field)
         pieces, moved, found, read, written = [], [], 0, 0, 0
@@ -55,6 +58,7 @@ class Intake:
     def metadata(
         self, metadata: Mapping[str, Any], field: str = "metadata"
     ) -> tuple[Mapping[str, Any], int]:
+        """Check and redact metadata, and count what was redacted from it."""
         if not metadata:
             return {}, 0
         metadata = storable(dict(metadata))

@@ -1,4 +1,4 @@
-"""Keys: making and revoking them, and finding out who is calling."""
+"""Creating and revoking API keys, and authenticating callers."""
 
 import hashlib
 import math
@@ -31,6 +31,7 @@ class RateLimiter:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def spend(self, key_id: str) -> None:
+        """Count a request, or raise `RateLimitedError` if the key has none left."""
         if not self.per_minute:
             return
         rate = self.per_minute / 60
@@ -54,17 +55,18 @@ class Keys:
 
     @property
     def remote(self) -> bool:
-        """Whether a check waits for the network. In SQLite it waits for no lock either."""
+        """Whether checking a key waits for the network. On SQLite it waits for no lock either."""
         return self.database.postgres
 
     def required(self) -> bool:
+        """Whether callers must send a key."""
         if self.api_key:
             return True
         with self.database.read() as tx:
             return keys.any_created(tx)
 
     def authenticate(self, token: str | None) -> Caller:
-        """Read from the database on every call, so that a revocation holds at once."""
+        """Identify the caller. The key is read on every call, so a revocation holds at once."""
         if not self.required():
             return ANYONE
         if not token:
@@ -79,7 +81,7 @@ class Keys:
         return Caller(key.id, key.spaces, key.read_only)
 
     def create(self, access: Administrator, spaces: str, read_only: bool) -> tuple[Key, str]:
-        """The key and its secret, which cannot be read again."""
+        """Create a key, and return it with its secret, which cannot be read again."""
         key = Key(f"key_{secrets.token_hex(6)}", check_id(spaces, "spaces"), read_only, utc_now())
         secret = f"msk_{secrets.token_urlsafe(32)}"
         with self.database.write() as tx:
@@ -103,5 +105,5 @@ class Keys:
 
 
 def _hash(secret: str) -> str:
-    """A fast hash will do: a secret of 256 random bits cannot be guessed."""
+    """Hash a secret. A fast hash will do, since 256 random bits cannot be guessed."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -19,7 +19,10 @@ class MatchedLine:
 
 @dataclass(frozen=True, slots=True)
 class TextExtract:
-    """`spans` of a memory, and the same inside the fence. `next` is where to read on, if at all."""
+    """Some `spans` of a memory, and the same words inside the fence as `context`.
+
+    `next` is the offset from which to read on, or None at the end.
+    """
 
     spans: tuple[Span, ...]
     context: str
@@ -28,13 +31,14 @@ class TextExtract:
 
 
 def read_range(memory: Memory, offset: int, limit: int) -> TextExtract:
+    """Extract `limit` characters from `offset` on."""
     size = len(memory.text)
     span = Span(min(offset, size), min(offset + limit, size))
     return TextExtract((span,), _fenced(memory, [span]), span.end if span.end < size else None)
 
 
 def grep(memory: Memory, needle: str, offset: int, limit: int) -> TextExtract:
-    """The lines from `offset` on that hold `needle`, up to about `limit` characters of them."""
+    """Extract the lines from `offset` on that hold `needle`, up to about `limit` characters."""
     text, matches = memory.text, list[MatchedLine]()
     line, counted = 1, 0
     while (at := text.find(needle, offset)) >= 0 and limit > 0 and len(matches) < _MOST_MATCHES:

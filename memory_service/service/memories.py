@@ -32,6 +32,7 @@ class Memories:
     def page(
         self, access: Readable, only: Filter, cursor: int, limit: int, *, newest: bool = False
     ) -> Page[Memory]:
+        """List the memories that pass a filter."""
         with self.database.read() as tx:
             space = self.spaces.find(tx, access.name)
             return memories.page(tx, space, only, cursor, limit, newest=newest) if space else Page()
@@ -39,6 +40,7 @@ class Memories:
     def history(
         self, access: Readable, session: str, cursor: int, limit: int, *, newest: bool = False
     ) -> Page[Memory]:
+        """List a session's messages."""
         check_id(session, "session")
         with self.database.read() as tx:
             if (space := self.spaces.find(tx, access.name)) is None:
@@ -53,7 +55,10 @@ class Memories:
         text: str | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> tuple[Memory, int, Erasure]:
-        """The edited memory, how many things were redacted, and the erasure of the old one."""
+        """Replace a memory's text, its metadata or both.
+
+        Returns the edited memory, how many things were redacted, and the erasure of the old one.
+        """
         new_text, _, in_text = self.intake.text(text or "")
         new_metadata, in_metadata = self.intake.metadata(metadata or {})
         with self.database.write() as tx:
@@ -69,6 +74,7 @@ class Memories:
         return new, in_text + in_metadata, Erasure(space.pk)
 
     def erase(self, access: Writable, memory_id: str, *, by_model: bool = False) -> Erasure:
+        """Erase a memory and what was written from it. A model may not erase a standing rule."""
         with self.database.write() as tx:
             space, memory = self._find(tx, access, memory_id, lock=True)
             if by_model and memory.kind == "procedural":

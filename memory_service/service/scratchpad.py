@@ -25,7 +25,7 @@ from memory_service.store.spaces import Spaces
 
 @dataclass(frozen=True, slots=True)
 class BlockRef:
-    """Which block, and what the writer expects of it, as in RFC 9110 §13.1.
+    """A block's name and scope, with the writer's preconditions (RFC 9110 §13.1).
 
     `if_match` lists acceptable ETags, or is `("*",)` for any. `if_absent` is `If-None-Match: *`.
     """
@@ -45,12 +45,13 @@ class BlockRef:
 
 
 def etag(block: Memory) -> str:
+    """The block's ETag, which changes with every write to it."""
     return f'"{block.pk}"'
 
 
 @dataclass(frozen=True, slots=True)
 class Scratchpad:
-    """The edits give the new block and how many things were redacted from it."""
+    """Reads and edits blocks. An edit returns the new block and the number of redactions."""
 
     database: Database
     spaces: Spaces
@@ -65,7 +66,7 @@ class Scratchpad:
 
     def get(self, access: Readable, ref: BlockRef) -> Memory:
         with self.database.read() as tx:
-            return _present(_current(tx, self.spaces.find(tx, access.name), ref), ref)
+            return _require_block(_load_checked(tx, self.spaces.find(tx, access.name), ref), ref)
 
     def put(self, access: Writable, ref: BlockRef, text: str) -> tuple[Memory, int]:
         return self._change(access, ref, lambda _: text)
@@ -85,7 +86,7 @@ class Scratchpad:
         """Replace a passage that occurs exactly once."""
 
         def replaced(block: Memory | None) -> str:
-            text = _present(block, ref).text
+            text = _require_block(block, ref).text
             if (count := text.count(old)) != 1:
                 raise ConflictError(
                     f"The passage to replace occurs {count} times in the block. Read the block "
@@ -99,7 +100,7 @@ class Scratchpad:
     def delete(self, access: Writable, ref: BlockRef) -> Erasure:
         with self.database.write() as tx:
             space = self.spaces.find_or_create(tx, access.name)
-            block = _present(_current(tx, space, ref), ref)
+            block = _require_block(_load_checked(tx, space, ref), ref)
             erasure.erase(tx, space.pk, [block.pk])
             audit.record(tx, access.caller.id, "erase_block", space.name, block.id)
         return Erasure(space.pk)
@@ -109,7 +110,7 @@ class Scratchpad:
     ) -> tuple[Memory, int]:
         with self.database.write() as tx:
             space = self.spaces.find_or_create(tx, access.name)
-            old = _current(tx, space, ref)
+            old = _load_checked(tx, space, ref)
             if old is None:
                 check_room(tx, space, ref.session)
             text, _, redacted = self.intake.text(check_block_size(rewrite(old)))
@@ -125,6 +126,7 @@ class Scratchpad:
 
 
 def check_room(tx: Transaction, space: Space, session: str | None) -> None:
+    """Raise `TooLargeError` if the session, or the space, cannot take another block."""
     if len(blocks.in_scope(tx, space, session)) >= MAX_BLOCKS:
         owner = "This space" if session is None else f"The session {session!r}"
         raise TooLargeError(
@@ -133,6 +135,7 @@ def check_room(tx: Transaction, space: Space, session: str | None) -> None:
 
 
 def check_block_size(text: str) -> str:
+    """Return the text if it fits in a block, or raise `TooLargeError`."""
     if len(text) > MAX_BLOCK_CHARACTERS:
         raise TooLargeError(
             f"The block would have {len(text):,} characters and the limit is "
@@ -144,7 +147,8 @@ def check_block_size(text: str) -> str:
     return text
 
 
-def _current(tx: Transaction, space: Space | None, ref: BlockRef) -> Memory | None:
+def _load_checked(tx: Transaction, space: Space | None, ref: BlockRef) -> Memory | None:
+    """Load the block, if there is one, and check the writer's preconditions against it."""
     block_id = ref.id
     block = memories.get(tx, space, block_id) if space else None
     if ref.if_absent and block is not None:
@@ -157,7 +161,7 @@ def _current(tx: Transaction, space: Space | None, ref: BlockRef) -> Memory | No
     return block
 
 
-def _present(block: Memory | None, ref: BlockRef) -> Memory:
+def _require_block(block: Memory | None, ref: BlockRef) -> Memory:
     if block is None:
         raise NotFoundError(f"There is no block named {ref.name!r} here.", field="name")
     return block

@@ -1,4 +1,4 @@
-"""Every use case, as a transport is given them."""
+"""The bundle of use cases that each transport is given."""
 
 from dataclasses import dataclass
 

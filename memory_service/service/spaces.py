@@ -16,7 +16,10 @@ from memory_service.store.spaces import Spaces
 
 @dataclass(frozen=True, slots=True)
 class Status:
-    """`retention_days` is the period in force: the space's own, or else the installation's."""
+    """A space's settings, its size and its queue.
+
+    `retention_days` is the period in force: the space's own, or else the installation's.
+    """
 
     retention_days: float | None
     reviewer: bool = False
@@ -79,6 +82,7 @@ class SpaceManager:
             spaces.configure(tx, space, changes)
 
     def retry(self, access: Writable) -> int:
+        """Queue the space's failed jobs again, and say how many they were."""
         with self.database.write() as tx:
             space = self.spaces.find(tx, access.name, lock=True)
             return jobs.retry_failed(tx, space.pk) if space else 0

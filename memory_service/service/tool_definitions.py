@@ -119,7 +119,7 @@ TOOLS: dict[str, type[Tool]] = {
 
 
 def definition(name: str) -> dict[str, Any]:
-    """A tool's `name`, `description` and JSON Schema of `parameters`."""
+    """Describe a tool by its `name`, `description` and the JSON Schema of its `parameters`."""
     tool = TOOLS[name]
     schema = tool.model_json_schema()
     del schema["title"], schema["description"]

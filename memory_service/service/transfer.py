@@ -28,7 +28,7 @@ _AT_ONCE = 500
 
 @dataclass(frozen=True, slots=True)
 class Imported:
-    """Memories and blocks. One is skipped if it is here already, or was erased from here."""
+    """Counts of memories and blocks. One is skipped if it is here, or was erased from here."""
 
     imported: int
     skipped: int
@@ -42,7 +42,10 @@ class Transfer:
     writer: Writer
 
     def export(self, access: Readable) -> Iterator[str]:
-        """Pieces of JSON Lines. Each is read in a transaction of its own, to hold up no erasure."""
+        """Yield the space as pieces of JSON Lines.
+
+        Each piece is read in a transaction of its own, so that an export holds up no erasure.
+        """
         with self.database.write() as tx:
             space = self.spaces.find(tx, access.name)
             settings = spaces.configuration(tx, space) if space else {}
@@ -100,7 +103,7 @@ class Transfer:
 
 
 def _check_count(records: Sequence[Record]) -> None:
-    """Only a run from the first line to the last can be counted; other runs, their sender must."""
+    """Refuse a whole export that has lost lines. The sender of a part must count for itself."""
     match records:
         case [SpaceRecord(), *held, EndRecord(records=written)] if len(held) < written:
             raise InvalidError(

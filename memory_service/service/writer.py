@@ -22,7 +22,7 @@ from memory_service.store.spaces import Spaces
 
 @dataclass(frozen=True, slots=True)
 class Written:
-    """`added` leaves out the memories that had been sent before."""
+    """The result of a write. `added` does not count the memories that had been sent before."""
 
     ids: tuple[str, ...]
     added: int
@@ -46,7 +46,10 @@ class Writer:
         idempotency_key: str | None = None,
         by_model: bool = False,
     ) -> Written:
-        """A write `by_model` may neither make nor supersede a standing rule."""
+        """Redact and store drafts in one transaction, skipping those that were sent before.
+
+        A write `by_model` may neither make nor supersede a standing rule.
+        """
         self.check_count(len(drafts), "messages")
         admitted, redacted = [], 0
         for number, draft in enumerate(drafts):
@@ -86,6 +89,7 @@ class Writer:
         return len(writes.add(tx, space, new))
 
     def check_count(self, count: int, field: str) -> None:
+        """Raise `TooLargeError` if a request has too many items."""
         if count > self.max_messages:
             raise TooLargeError(
                 f"{field} has more items than the limit of {self.max_messages:,}. "
@@ -95,7 +99,7 @@ class Writer:
             )
 
     def indexed(self, access: Readable, ids: Sequence[str]) -> bool | None:
-        """True once all are fully indexed, False if the rest have failed, None until then."""
+        """Whether these memories are fully indexed: False if that failed, None while it goes on."""
         with self.database.read() as tx:
             space = self.spaces.find(tx, access.name)
             failed = backlog.index_job_failures(tx, space.pk, ids) if space else set()
@@ -103,11 +107,12 @@ class Writer:
 
 
 def _id_for(idempotency_key: str | None, number: int) -> str:
-    """Under a key the ids are derived from it, which makes a replay a plain resend."""
+    """Make an id. Under an idempotency key it is derived, so that a replay is a plain resend."""
     return identity.hashed(idempotency_key, str(number))[:20] if idempotency_key else new_id()
 
 
 def _unseen(tx: Transaction, space: Space, drafts: Sequence[Draft]) -> list[Draft]:
+    """Keep the drafts that are neither stored nor erased. An id with other content is an error."""
     ids = [str(draft.id) for draft in drafts]
     taken, erased = identity.ids_in_use(tx, space, ids), identity.erased_ids(tx, space, ids)
     new: dict[str, Draft] = {}

@@ -1,4 +1,4 @@
-"""Who exported, edited or erased what. It holds ids, never text."""
+"""The audit log of who exported, edited or erased what. It holds ids, never text."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,11 +34,13 @@ class AuditRecord:
 def record(
     tx: Transaction, actor: str, action: Action, space: str | None, target: str | None = None
 ) -> None:
+    """Add an entry, which commits together with the action that it describes."""
     row = {"actor": actor, "action": action, "space": space, "target": target}
     tx.run(audit.insert().values(at=utc_now(), **row))
 
 
 def page(tx: Transaction, cursor: int, limit: int) -> Page[AuditRecord]:
+    """List the entries, oldest first."""
     rows = tx.rows(audit.select().where(audit.c.pk > cursor).order_by(audit.c.pk).limit(limit + 1))
     return page_of(rows, limit, _entry, lambda row: row.pk)
 

@@ -1,4 +1,4 @@
-"""What the queue holds, for status, waiting and metrics."""
+"""Read-only views of the job queue, for status, waiting and metrics."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -39,6 +39,7 @@ def pending(tx: Transaction, space: int) -> int:
 
 
 def summary(tx: Transaction, space: int | None = None) -> list[Backlog]:
+    """Count the jobs of each task, in one space or in all."""
     columns = sa.func.count(), sa.func.min(_j.queued_at), sa.func.max(_j.error)
     query = sa.select(_j.task, _j.failed, *columns).group_by(_j.task, _j.failed)
     if space is not None:
@@ -47,7 +48,7 @@ def summary(tx: Transaction, space: int | None = None) -> list[Backlog]:
 
 
 def index_job_failures(tx: Transaction, space: int, ids: Collection[str]) -> set[bool]:
-    """The `failed` flags of these memories' index jobs: empty once they are all indexed."""
+    """Collect the `failed` flags of these memories' index jobs. Empty once all are indexed."""
     flags: set[bool] = set()
     for some in in_batches(list(ids)):
         pks = sa.select(memories.c.pk).where(memories.c.space == space, memories.c.id.in_(some))
@@ -57,7 +58,11 @@ def index_job_failures(tx: Transaction, space: int, ids: Collection[str]) -> set
 
 
 def is_erasing(tx: Transaction, space: int | None) -> bool:
-    """With no space, whether any is being dropped: an erased space cannot be found by name."""
+    """Whether jobs are still clearing erased data of a space.
+
+    With no space, whether any whole space is being dropped, since an erased space can no longer be
+    found by name.
+    """
     chosen = _j.task == "drop_space"
     if space is not None:
         chosen = _j.task.in_(ERASING) & ~_j.failed & (_j.space == space)

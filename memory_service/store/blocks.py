@@ -16,11 +16,12 @@ _m = memories.c
 
 
 def block_id(session: str | None, name: str) -> str:
+    """The memory id of a session's block or, with no session, of the space's."""
     return f"scratchpad/{session or ''}/{name}"
 
 
 def in_scope(tx: Transaction, space: Space, session: str | None) -> list[Memory]:
-    """A session's own blocks, or with no session the space's, by name."""
+    """List a session's own blocks, or with no session the space's, sorted by name."""
     scope: sa.ColumnElement[bool] = _m.session.is_(None)
     if session is not None:
         scope = _m.session == session_pk(space, session)

@@ -20,6 +20,7 @@ _json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def append(tx: Transaction, stored: Iterable[Memory]) -> None:
+    """Store the words of new memories."""
     rows = [
         {
             "pk": memory.pk,
@@ -33,6 +34,7 @@ def append(tx: Transaction, stored: Iterable[Memory]) -> None:
 
 
 def erase(tx: Transaction, pks: Collection[int]) -> None:
+    """Destroy the words of these memories: delete them, or on SQLite write zeros over them."""
     chosen = bodies.c.pk.in_(pks)
     if tx.postgres:
         tx.run(bodies.delete().where(chosen))

@@ -1,4 +1,4 @@
-"""Connections and transactions, and all that differs between the two databases in them."""
+"""Connections and transactions on SQLite and PostgreSQL, with all that differs between them."""
 
 import sqlite3
 import threading
@@ -17,7 +17,7 @@ _BUSY_SECONDS = 30
 _SETUP_LOCK, _USE_LOCK = 0x6D656D01, 0x6D656D02  # any numbers that all processes agree on
 # By default PostgreSQL keeps the locks of a frozen process for ever, and those of a machine that
 # lost power for two hours. Either would stop every write to a space.
-_SESSION = {
+_POSTGRESQL_SETTINGS = {
     "idle_in_transaction_session_timeout": "60s",
     "lock_timeout": f"{_BUSY_SECONDS}s",
     "tcp_keepalives_idle": "10s",
@@ -30,7 +30,7 @@ Insert = Callable[[sa.Table], postgresql.Insert | sqlite.Insert]
 
 
 class Transaction:
-    """One transaction. Outside this package it is only passed along."""
+    """An open transaction that runs statements. Outside this package it is only passed along."""
 
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
@@ -50,7 +50,7 @@ class Transaction:
         return self.connection.execute(statement, values).all()
 
     def tuples(self, statement: sa.Executable, values: Mapping[str, Any]) -> Sequence[Any]:
-        """Rows as the driver gives them: quicker than `rows`, but no column type converts them."""
+        """Fetch rows as the driver gives them: quicker than `rows`, but with no type conversion."""
         with self.connection.execute(statement, values) as result:
             return result.cursor.fetchall()
 
@@ -64,7 +64,7 @@ class Transaction:
         return self.connection.scalar(statement, values)
 
     def lock_setup(self) -> None:
-        """Wait for other processes' migrations and rebuilds. SQLite has but one writer anyway."""
+        """Take the lock for migrations and rebuilds. SQLite needs none, as it has one writer."""
         if self.postgres:
             for limit in ("lock_timeout", "idle_in_transaction_session_timeout"):
                 self.run(sa.select(sa.func.set_config(limit, "0", True)))  # this work may be long
@@ -72,7 +72,10 @@ class Transaction:
 
 
 class Database:
-    """Safe to share between threads. Raises `UnavailableError` while the database is down."""
+    """A pool of connections that hands out transactions.
+
+    It is safe to share between threads, and raises `UnavailableError` while the database is down.
+    """
 
     def __init__(self, engine: sa.Engine) -> None:
         self._engine = engine
@@ -110,10 +113,10 @@ class Database:
             raise SetupError(
                 "MEMORY_DATABASE_URL must look like postgresql://user:password@host/database."
             ) from None
-        patience = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
+        timeouts = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
         engine = sa.create_engine(
             address,
-            connect_args={k: v for k, v in patience.items() if k not in address.query},
+            connect_args={k: v for k, v in timeouts.items() if k not in address.query},
             pool_pre_ping=True,
             pool_size=10,
             max_overflow=10,
@@ -125,7 +128,10 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        """One snapshot. Keep it short: an open read holds up the checkpoint after an erasure."""
+        """Open a read-only transaction that sees one snapshot.
+
+        Keep it short: an open read holds up SQLite's checkpoint after an erasure.
+        """
         with self._connect() as connection:
             if self.postgres:
                 connection.execution_options(isolation_level="REPEATABLE READ")
@@ -135,7 +141,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        """On disk when the block ends, all of it or none."""
+        """Open a transaction that is on disk when the block ends, all of it or none."""
         with self._one_writer, self._connect() as connection:
             if not self.postgres:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -151,12 +157,12 @@ class Database:
         if not self.postgres:
             return True
         attempt = sa.func.pg_try_advisory_lock if alone else sa.func.pg_try_advisory_lock_shared
-        with _outages():
+        with _translating_outages():
             if self._claim is not None and self._claim.invalidated:
                 self._claim.close()
                 self._claim = None
             if self._claim is None:
-                self._claim = self._dial().execution_options(isolation_level="AUTOCOMMIT")
+                self._claim = self._checkout().execution_options(isolation_level="AUTOCOMMIT")
             return bool(self._claim.scalar(sa.select(attempt(_USE_LOCK))))
 
     def scrub(self) -> None:
@@ -195,11 +201,14 @@ class Database:
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
-        with _outages(), self._dial() as connection:
+        with _translating_outages(), self._checkout() as connection:
             yield connection
 
-    def _dial(self) -> sa.Connection:
-        """While the server is unreachable, one caller waits to try it and the rest fail at once."""
+    def _checkout(self) -> sa.Connection:
+        """Take a connection from the pool.
+
+        While the server is unreachable, one caller waits to try it and the rest fail at once.
+        """
         probing = self._unreachable
         if probing and not self._one_probe.acquire(blocking=False):
             raise UnavailableError("The database is unavailable: it cannot be reached.")
@@ -216,7 +225,8 @@ class Database:
 
 
 @contextmanager
-def _outages() -> Iterator[None]:
+def _translating_outages() -> Iterator[None]:
+    """Turn the driver's connection and disk errors into `UnavailableError`."""
     try:
         yield
     except sa.exc.TimeoutError as error:
@@ -236,5 +246,7 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
 
 
 def _configure_postgresql(connection: DBAPIConnection, _: object) -> None:
-    connection.cursor().execute("".join(f"SET {k} = '{v}';" for k, v in _SESSION.items()))
+    connection.cursor().execute(
+        "".join(f"SET {k} = '{v}';" for k, v in _POSTGRESQL_SETTINGS.items())
+    )
     connection.commit()

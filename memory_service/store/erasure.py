@@ -1,4 +1,4 @@
-"""Erasing, and all that follows from it. The space must be locked.
+"""Erasing memories, sessions and spaces. The caller must have locked the space.
 
 Rows go in the caller's transaction, which also queues the jobs that clear the index and SQLite's
 log. So an erasure holds at once for every read, and a crash cannot leave it half done.
@@ -42,6 +42,7 @@ def erase(
 
 
 def erase_session(tx: Transaction, space: Space, session: int) -> None:
+    """Erase a session with its turns, its summary and its blocks."""
     erase(tx, space.pk, tx.values(sa.select(_m.pk).where(_m.session == session)))
     tx.run(sessions.delete().where(sessions.c.pk == session))
     jobs.forget_session(tx, session)
@@ -49,6 +50,7 @@ def erase_session(tx: Transaction, space: Space, session: int) -> None:
 
 
 def erase_expired(tx: Transaction, space: Space, limit: int) -> int:
+    """Erase a batch of the memories that have run out, and say how many they were."""
     expired = [_m.expires_at <= space.now]
     if space.horizon is not None:
         expired.append(_m.created_at < space.horizon)
@@ -59,7 +61,7 @@ def erase_expired(tx: Transaction, space: Space, limit: int) -> int:
 
 
 def erase_space(tx: Transaction, space: Space) -> None:
-    """Take its name away, which hides it from every read. A job then deletes it piece by piece."""
+    """Hide a space from every read by clearing its name, and queue the job that deletes it."""
     tx.run(spaces.update().where(spaces.c.pk == space.pk).values(name=None))
     jobs.enqueue(tx, "drop_space", space.pk, [space.pk])
 

@@ -1,4 +1,4 @@
-"""Telling a repeated write from a new or a conflicting one."""
+"""Hashes, tombstones and idempotency keys, which tell a repeated write from a new one."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -18,14 +18,14 @@ _sorted_json = json.JSONEncoder(sort_keys=True).encode
 
 
 def fingerprint(memory: Draft | Memory) -> int:
-    """A hash of the content. Times are left out: a retry may well stamp new ones."""
+    """Hash a memory's content. Times are left out, since a retry may stamp new ones."""
     about = [memory.kind, memory.session, memory.role, memory.name, memory.agent, memory.key]
     said = [memory.text, parts_to_json(memory.parts), memory.metadata]
     return _number(_sorted_json([about, said]))
 
 
 def digest(text: str) -> int:
-    """A hash that ignores case and spacing."""
+    """Hash a text, ignoring case and spacing."""
     return _number(" ".join(text.casefold().split()))
 
 
@@ -34,7 +34,7 @@ def hashed(*words: str) -> str:
 
 
 def ids_in_use(tx: Transaction, space: Space, ids: Sequence[str]) -> dict[str, tuple[int, int]]:
-    """The `pk` and first fingerprint of each id that is in use, if only by an expired memory."""
+    """Map each id that is in use, even by an expired memory, to its `pk` and first fingerprint."""
     query = sa.select(memories.c.id, memories.c.pk, memories.c.fingerprint)
     return {
         row.id: (row.pk, row.fingerprint)
@@ -44,7 +44,7 @@ def ids_in_use(tx: Transaction, space: Space, ids: Sequence[str]) -> dict[str, t
 
 
 def erased_ids(tx: Transaction, space: Space, ids: Sequence[str]) -> set[str]:
-    """Those of the ids that belonged to a memory that was erased."""
+    """Find which of the ids belonged to a memory that was erased."""
     query = sa.select(tombstones.c.id_hash).where(tombstones.c.space == space.pk)
     if len(ids) > _FEW and tx.value(query.limit(1)) is None:
         return set()

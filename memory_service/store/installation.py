@@ -1,4 +1,4 @@
-"""The few facts about the installation as a whole."""
+"""Named values that describe the installation as a whole, such as the index's epoch."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The queue: a table, so that a job commits together with the row that it is about.
+"""The job queue. It is a table, so that a job commits together with the row that it is about.
 
 There is one job a subject and topic. The index tasks share a topic, so only one worker at a time
 writes a memory's points, and a newer wish (`remove`) replaces an older one (`embed`). Changing a
@@ -26,10 +26,10 @@ INDEXING: tuple[Task, ...] = ("keywords", "embed")
 ERASING: tuple[Task, ...] = ("remove", "scrub", "drop_space")
 
 CROWD = 64  # more keyword jobs than this in one space are taken for an import
-_LONGEST_HOLD = timedelta(minutes=1)
+_LONGEST_EMBED_DELAY = timedelta(minutes=1)
 
 _j = jobs.c
-_AFRESH = {"attempts": 0, "failed": False, "error": None}
+_NO_FAILURES = {"attempts": 0, "failed": False, "error": None}
 _IDLE = _j.lease.is_(None) | (_j.leased_until < sa.bindparam("now"))
 _SUBJECTS = numbers("subjects").add_columns(sa.bindparam("owner", type_=sa.BigInteger))
 _MEMORIES = sa.select(memories.c.pk, memories.c.space).order_by(memories.c.pk)
@@ -40,14 +40,14 @@ _UNCHANGED = _LISTED & _HELD & (_j.version == sa.bindparam("seen"))
 # Every step runs these, and building one takes longer than running it.
 _READY = (
     sa.select(_j.pk, _j.space, _j.subject, _j.cursor, _j.version, _j.attempts)
-    .add_columns((_j.queued_at > sa.bindparam("lately")).label("recent"))
+    .add_columns((_j.queued_at > sa.bindparam("recent_since")).label("recent"))
     .where(_j.task == sa.bindparam("wanted"), ~_j.failed, _j.space > sa.bindparam("after"))
     .where(_j.due_at <= sa.bindparam("now"), _IDLE)
     .order_by(_j.space, _j.pk)
     .limit(sa.bindparam("most"))
 )
 _CLAIMABLE = _READY.with_for_update(skip_locked=True)
-_CROWDED = numbers("spaces").where(
+_IMPORTING = numbers("spaces").where(
     sa.select(_j.pk)
     .where(_j.task == "keywords", ~_j.failed, _j.space == NUMBER)
     .offset(CROWD)
@@ -57,14 +57,17 @@ _CROWDED = numbers("spaces").where(
 _TAKE = jobs.update().where(_LISTED).values(attempts=_j.attempts + 1)
 _VERSIONS = sa.select(_j.pk, _j.version).where(_HELD).with_for_update()
 _FINISH = jobs.delete().where(_UNCHANGED)
-_ADVANCE = jobs.update().where(_UNCHANGED).values(_AFRESH)
+_ADVANCE = jobs.update().where(_UNCHANGED).values(_NO_FAILURES)
 _REFUND = jobs.update().where(_HELD, _j.attempts > 0).values(attempts=_j.attempts - 1)
 _RELEASE = jobs.update().where(_HELD).values(lease=None, leased_until=None)
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """`subject` is the `pk` of a memory, a session or a space. `attempts` includes this one."""
+    """A job that a worker has leased.
+
+    `subject` is the `pk` of a memory, a session or a space. `attempts` includes this one.
+    """
 
     pk: int
     space: int
@@ -80,32 +83,34 @@ def enqueue(tx: Transaction, task: Task, space: int, subjects: Iterable[int]) ->
     """Queue a task from its start, in place of whatever was queued on its topic."""
     if listed := list(dict.fromkeys(subjects)):
         values = {"subjects": listed, "owner": space, "now": utc_now()}
-        tx.run(_queuing(tx.insert, task, _SUBJECTS), values)
+        tx.run(_upsert_jobs(tx.insert, task, _SUBJECTS), values)
         tx.queued.add(task)
 
 
 def request(tx: Transaction, task: Task, space: int, subject: int, cursor: int = 0) -> None:
-    """Have a task run once more, keeping any backoff. A failed one revives once it is due."""
+    """Have a task run once more, keeping any backoff. A failed job revives once it is due."""
     now = utc_now()
     job = {"space": space, "topic": _topic(task), "subject": subject, "task": task}
     insert = tx.insert(jobs).values(**job, cursor=cursor, queued_at=now, due_at=now)
-    rested = _j.failed & (_j.due_at <= now)
+    due_again = _j.failed & (_j.due_at <= now)
     again = {
         "cursor": cursor,
         "version": _j.version + 1,
-        "failed": _j.failed & ~rested,
-        "attempts": sa.case((rested, 1), else_=_j.attempts),
+        "failed": _j.failed & ~due_again,
+        "attempts": sa.case((due_again, 1), else_=_j.attempts),
     }
     tx.run(insert.on_conflict_do_update(index_elements=[_j.topic, _j.subject], set_=again))
     tx.queued.add(task)
 
 
 def enqueue_everything(tx: Transaction) -> None:
-    tx.run(_queuing(tx.insert, "keywords", _MEMORIES), {"now": utc_now()})
+    """Queue every memory of the installation for indexing."""
+    tx.run(_upsert_jobs(tx.insert, "keywords", _MEMORIES), {"now": utc_now()})
 
 
 def any_ready(tx: Transaction, task: Task) -> bool:
-    return bool(_next(tx, _READY, task, 1))
+    """Whether a job of this task could be claimed now."""
+    return bool(_next_ready(tx, _READY, task, 1))
 
 
 def claim(
@@ -115,7 +120,9 @@ def claim(
 
     A job that has been tried before comes alone: it cannot take a second batch down with it.
     """
-    rows = _next(tx, _CLAIMABLE, task, limit, after_space) or _next(tx, _CLAIMABLE, task, limit)
+    rows = _next_ready(tx, _CLAIMABLE, task, limit, after_space) or _next_ready(
+        tx, _CLAIMABLE, task, limit
+    )
     if not rows:
         return []
     token = secrets.token_hex(8)
@@ -130,6 +137,7 @@ def claim(
 
 
 def renew(tx: Transaction, tokens: Collection[str], lease: timedelta) -> None:
+    """Extend the leases that have these tokens."""
     held = sa.select(_j.pk).where(_j.lease.in_(tokens)).with_for_update(skip_locked=True)
     tx.run(jobs.update().where(_j.pk.in_(held)).values(leased_until=utc_now() + lease))
 
@@ -140,12 +148,15 @@ def held_versions(tx: Transaction, token: str) -> dict[int, int]:
 
 
 def finish(tx: Transaction, done: Sequence[Job]) -> None:
-    tx.run_each(_FINISH, _alike((job, {}) for job in done))
+    """Delete the jobs that have not changed since they were claimed."""
+    tx.run_each(_FINISH, _grouped_parameters((job, {}) for job in done))
 
 
 def advance(tx: Transaction, steps: Sequence[tuple[Job, Task, int]]) -> None:
     """Move each job on to a task and a cursor. The worker releases the lease afterwards."""
-    moves = _alike((job, {"task": task, "cursor": cursor}) for job, task, cursor in steps)
+    moves = _grouped_parameters(
+        (job, {"task": task, "cursor": cursor}) for job, task, cursor in steps
+    )
     tx.run_each(_ADVANCE, moves)
     tx.queued.update(task for _, task, _ in steps)
 
@@ -160,21 +171,24 @@ def postpone(
 
 
 def refund(tx: Transaction, token: str) -> None:
-    """Take back an attempt that an outage spoiled: it says nothing about the job."""
+    """Stop counting a lease's attempt, because an outage spoiled it and the job is not at fault."""
     tx.run(_REFUND, {"token": token})
 
 
 def release(tx: Transaction, token: str) -> None:
+    """Give up a lease, so that its remaining jobs can be claimed again."""
     tx.run(_RELEASE, {"token": token})
 
 
 def release_all(tx: Transaction) -> None:
+    """Give up every lease. Only for when no other worker can be running."""
     tx.run(jobs.update().where(_j.lease.is_not(None)).values(lease=None, leased_until=None))
 
 
 def retry_failed(tx: Transaction, space: int) -> int:
+    """Queue a space's failed jobs again, and say how many they were."""
     failed = jobs.update().where(_j.space == space, _j.failed)
-    return tx.run(failed.values(due_at=utc_now(), queued_at=utc_now(), **_AFRESH))
+    return tx.run(failed.values(due_at=utc_now(), queued_at=utc_now(), **_NO_FAILURES))
 
 
 def cancel(tx: Transaction, space: int, tasks: Collection[Task]) -> bool:
@@ -185,6 +199,7 @@ def cancel(tx: Transaction, space: int, tasks: Collection[Task]) -> bool:
 
 
 def forget_session(tx: Transaction, session: int) -> None:
+    """Drop the summary and review jobs of a session."""
     tx.run(jobs.delete().where(_j.topic.in_(["summarize", "review"]), _j.subject == session))
 
 
@@ -192,37 +207,42 @@ def _topic(task: Task) -> str:
     return "index" if task in ("keywords", "embed", "remove") else task
 
 
-def _next(
+def _next_ready(
     tx: Transaction, ready: sa.Executable, task: Task, most: int, after_space: int = 0
 ) -> Sequence[Any]:
-    """Embedding would slow an import's keywords, so for a while it waits for them."""
+    """Select the next ready jobs of a task, from the spaces after `after_space`.
+
+    Embedding would slow down an import's keyword jobs, so for a while it waits for them.
+    """
     now = utc_now()
-    values = {"wanted": task, "most": most, "now": now, "lately": now - _LONGEST_HOLD}
+    values = {"wanted": task, "most": most, "now": now, "recent_since": now - _LONGEST_EMBED_DELAY}
     while rows := tx.rows(ready, {**values, "after": after_space}):
         if task != "embed":
             return rows
         spaces = list({row.space for row in rows})
-        crowded = {space for (space,) in tx.tuples(_CROWDED, {"spaces": spaces})}
-        if free := [row for row in rows if not (row.recent and row.space in crowded)]:
+        importing = {space for (space,) in tx.tuples(_IMPORTING, {"spaces": spaces})}
+        if free := [row for row in rows if not (row.recent and row.space in importing)]:
             return free
         after_space = rows[-1].space
     return []
 
 
 @cache
-def _queuing(insert: Insert, task: Task, each: sa.Select[Any]) -> sa.Executable:
-    """`each` selects a subject and its space."""
+def _upsert_jobs(insert: Insert, task: Task, each: sa.Select[Any]) -> sa.Executable:
+    """Build the upsert that queues a task for each subject and space that `each` selects."""
     now = sa.bindparam("now", type_=Instant)
     # Without a WHERE, SQLite would take ON CONFLICT for the ON of a join.
     rows = each.add_columns(sa.literal(_topic(task)), sa.literal(task), now, now).where(sa.true())
     columns = ["subject", "space", "topic", "task", "queued_at", "due_at"]
-    changes = {"task": task, "due_at": now, "cursor": 0, "version": _j.version + 1, **_AFRESH}
+    changes = {"task": task, "due_at": now, "cursor": 0, "version": _j.version + 1, **_NO_FAILURES}
     new = insert(jobs).from_select(columns, rows)
     return new.on_conflict_do_update(index_elements=[_j.topic, _j.subject], set_=changes)
 
 
-def _alike(changes: Iterable[tuple[Job, dict[str, object]]]) -> list[dict[str, object]]:
-    """Values for `_UNCHANGED`, with the changes. The jobs of a batch mostly need only one set."""
+def _grouped_parameters(
+    changes: Iterable[tuple[Job, dict[str, object]]],
+) -> list[dict[str, object]]:
+    """Group jobs into parameter sets for `_UNCHANGED`. Most batches need only one set."""
     groups = defaultdict(list)
     for job, values in changes:
         groups[("seen", job.version), ("token", job.lease), *values.items()].append(job.pk)

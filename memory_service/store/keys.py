@@ -1,4 +1,4 @@
-"""Created keys. Only a hash of each secret is kept."""
+"""The API keys that have been created. Only a hash of each secret is kept."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -31,16 +31,21 @@ def add(tx: Transaction, key: Key, secret_hash: str) -> None:
 
 
 def active(tx: Transaction, secret_hash: str) -> Key | None:
+    """Find the key with this secret, unless it has been revoked."""
     row = tx.row(_ACTIVE, {"hash": secret_hash})
     return None if row is None else _key(row)
 
 
 def any_created(tx: Transaction) -> bool:
-    """Revoked keys count: revoking the last one must not open the service to all."""
+    """Whether a key was ever created.
+
+    Revoked keys count, so that revoking the last one does not open the service to all.
+    """
     return tx.value(_ANY) is not None
 
 
 def revoke(tx: Transaction, key_id: str, now: datetime) -> bool:
+    """Revoke a key, keeping the time of an earlier revocation. False if there is no such key."""
     first = sa.func.coalesce(keys.c.revoked_at, sa.literal(now, keys.c.revoked_at.type))
     return tx.run(keys.update().where(keys.c.id == key_id).values(revoked_at=first)) > 0
 

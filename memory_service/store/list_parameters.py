@@ -1,4 +1,4 @@
-"""Lists in statements that are built once.
+"""Passing a list as one parameter, so that a statement can be built once and reused.
 
 SQLAlchemy writes `IN (?, ?, …)` out again at every call, and the database parses it again for each
 length of list. That takes longer than most of the reads that use it.
@@ -32,10 +32,11 @@ def _in_postgresql(each: _Each, compiler: SQLCompiler, **options: Any) -> str:
 
 
 def numbers(parameter: str) -> sa.Select[Any]:
-    """A row for each number of the list, of any length, that is given under this name."""
+    """Select a row for each number in the list that is bound to `parameter`."""
     table = _Each(sa.bindparam(parameter, type_=_NUMBERS)).alias(NUMBER.name)
     return sa.select(NUMBER).select_from(table)
 
 
 def one_of(column: sa.ColumnElement[str], constants: Iterable[str]) -> sa.ColumnElement[bool]:
+    """Build `column IN (…)` from constants, which need no expansion at each call."""
     return column.in_([sa.literal(constant) for constant in constants])

@@ -1,4 +1,4 @@
-"""Reading memories."""
+"""Reading whole memories: by id, by kind, or a page at a time."""
 
 import json
 from bisect import bisect_right
@@ -40,7 +40,7 @@ _SIZES = sa.select(_m.pk, _m.size).where(_m.pk.in_(numbers("pks")))
 
 
 def from_row(row: Any) -> Memory:
-    """A row of `FULL_ROWS`."""
+    """Build a memory from a row of `FULL_ROWS`."""
     fields = dict(zip(_FIELDS, row, strict=True))
     del fields["position"]
     parts, metadata = fields["parts"], fields["metadata"]
@@ -50,34 +50,36 @@ def from_row(row: Any) -> Memory:
 
 
 def in_batches(items: Sequence[T], size: int = 2000) -> Iterator[Sequence[T]]:
-    """Both databases limit how many values one statement may bind."""
+    """Split a list, since both databases limit how many values one statement may bind."""
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def get(tx: Transaction, space: Space, memory_id: str) -> Memory | None:
+    """Load a memory by its id, unless it has expired."""
     row = tx.row(FULL_ROWS.where(live(space), _m.id == memory_id))
     return None if row is None else from_row(row)
 
 
 def by_pks(tx: Transaction, pks: Collection[int]) -> dict[int, Memory]:
-    """Those that still exist. Whether they have expired is the caller's to check."""
+    """Load those of the memories that still exist, even if they have expired."""
     return {memory.pk: memory for memory in map(from_row, tx.rows(_BY_PKS, {"pks": list(pks)}))}
 
 
 def existing(tx: Transaction, pks: Collection[int]) -> set[int]:
+    """Find which of the `pks` still exist, without loading their text."""
     return {pk for pk, _ in tx.tuples(_SIZES, {"pks": list(pks)})}
 
 
 def loadable_together(tx: Transaction, pks: Sequence[int]) -> Sequence[int]:
-    """As many of the first `pks` as can be loaded together without exhausting memory."""
+    """Keep as many of the first `pks` as can be loaded together without exhausting memory."""
     sizes = dict(tx.tuples(_SIZES, {"pks": list(pks)}))
-    return pks[: _how_many([sizes.get(pk, 0) for pk in pks])]
+    return pks[: _count_loadable([sizes.get(pk, 0) for pk in pks])]
 
 
 def of_kind(
     tx: Transaction, space: Space, kind: StoredKind, *, key: str | None = None
 ) -> list[Memory]:
-    """The memories of a kind that are in force, oldest first: the standing rules, for one."""
+    """List the memories of a kind that are in force, oldest first, such as the standing rules."""
     query = FULL_ROWS.where(live(space), _m.kind == kind, ~_m.superseded)
     rows = tx.rows(query if key is None else query.where(_m.key == key))
     # Sorted here, or SQLite would walk the whole space in order rather than use the kind's index.
@@ -87,35 +89,39 @@ def of_kind(
 def page(
     tx: Transaction, space: Space, only: Filter, cursor: int, limit: int, *, newest: bool = False
 ) -> Page[Memory]:
-    """In the order written, or its reverse. A page of long texts ends early."""
+    """List the memories that pass a filter, in the order written or its reverse.
+
+    A page of long texts ends early.
+    """
     return _page(tx, matching(space, only), _m.position, cursor, limit, newest)
 
 
 def history(
     tx: Transaction, space: Space, session: str, cursor: int, limit: int, *, newest: bool = False
 ) -> Page[Memory]:
-    """A session's messages in order, or its reverse. The cursor is a `seq`."""
+    """List a session's messages in order, or in reverse. The cursor is a `seq`."""
     chosen = live(space) & (_m.session == session_pk(space, session)) & _m.seq.is_not(None)
     return _page(tx, chosen, _m.seq, cursor, limit, newest)
 
 
 def exportable(tx: Transaction, space: Space, cursor: int, limit: int) -> Page[Memory]:
-    """All that an export holds, in the order written."""
+    """List all that an export holds, in the order written."""
     return _page(tx, live(space) & (_m.kind != "summary"), _m.position, cursor, limit, False)
 
 
 def across_spaces(tx: Transaction, after: int, limit: int) -> list[tuple[int, int]]:
-    """The `pk` and the space of each memory in the installation."""
+    """List the `pk` and the space of each memory in the installation."""
     query = sa.select(_m.pk, _m.space).where(_m.pk > after).order_by(_m.pk).limit(limit)
     return [(pk, space) for pk, space in tx.rows(query)]
 
 
 def total(tx: Transaction) -> int:
+    """Count the memories in the installation."""
     return int(tx.value(sa.select(sa.func.count()).select_from(memories)))
 
 
 def sources_of(tx: Transaction, pks: Collection[int]) -> dict[int, tuple[str, ...]]:
-    """For each of these that a model wrote, the ids of what it was written from."""
+    """Map each of these memories that a model wrote to the ids of what it was written from."""
     found: dict[int, list[str]] = {}
     for row in tx.rows(sources.select().where(sources.c.derived.in_(pks))):
         found.setdefault(row.derived, []).append(row.source)
@@ -134,11 +140,11 @@ def _page(
         chosen &= order < cursor if newest else order > cursor
     outline = sa.select(_m.pk, _m.size, order.label("cursor")).where(chosen)
     rows = tx.rows(outline.order_by(order.desc() if newest else order).limit(limit + 1))
-    limit = min(limit, _how_many([row.size for row in rows]))
+    limit = min(limit, _count_loadable([row.size for row in rows]))
     pks = page_of(rows, limit, lambda row: row.pk, lambda row: row.cursor)
     loaded = by_pks(tx, pks.items)
     return Page(tuple(loaded[pk] for pk in pks.items if pk in loaded), pks.next)
 
 
-def _how_many(sizes: Sequence[int]) -> int:
+def _count_loadable(sizes: Sequence[int]) -> int:
     return max(1, bisect_right(list(accumulate(sizes)), _CHARACTERS_AT_ONCE))

@@ -1,4 +1,4 @@
-"""Where each memory can be cut for quoting: its passages, or of a short text its outline."""
+"""The spans at which each memory can be cut for quoting, as indexing found them."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The tables. A change here needs a migration; a test proves that the two agree."""
+"""The tables of the record. A change here needs a migration; a test checks that the two agree."""
 
 from datetime import datetime
 
@@ -13,7 +13,7 @@ Pk = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 class Instant(sa.TypeDecorator[datetime]):
-    """Microseconds since 1970, which both databases store and compare alike."""
+    """A time stored as microseconds since 1970, which both databases compare alike."""
 
     impl = sa.BigInteger
     cache_ok = True
@@ -25,11 +25,11 @@ class Instant(sa.TypeDecorator[datetime]):
         return None if value is None else from_micros(value)
 
 
-def _owner(table: str) -> sa.ForeignKey:
+def _deleted_with(table: str) -> sa.ForeignKey:
     return sa.ForeignKey(f"{table}.pk", ondelete="CASCADE")
 
 
-def _partial(name: str, condition: str, *columns: str) -> sa.Index:
+def _partial_index(name: str, condition: str, *columns: str) -> sa.Index:
     where = sa.text(condition)
     return sa.Index(name, *columns, sqlite_where=where, postgresql_where=where)
 
@@ -49,7 +49,7 @@ sessions = sa.Table(
     "sessions",
     metadata,
     sa.Column("pk", Pk, primary_key=True),
-    sa.Column("space", sa.BigInteger, _owner("spaces"), nullable=False),
+    sa.Column("space", sa.BigInteger, _deleted_with("spaces"), nullable=False),
     sa.Column("name", sa.Text, nullable=False),
     sa.Column("last_seq", sa.BigInteger, nullable=False, default=0),
     sa.Column("reviewed_seq", sa.BigInteger, nullable=False, default=0),
@@ -86,7 +86,7 @@ memories = sa.Table(
     sa.Index("memories_by_position", "space", "position"),
     sa.Index("memories_by_age", "space", "created_at"),
     sa.Index("memories_by_kind", "space", "kind", "key"),
-    _partial("memories_by_expiry", "expires_at IS NOT NULL", "expires_at"),
+    _partial_index("memories_by_expiry", "expires_at IS NOT NULL", "expires_at"),
     sqlite_autoincrement=True,
 )
 
@@ -104,7 +104,7 @@ bodies = sa.Table(
 passages = sa.Table(
     "passages",
     metadata,
-    sa.Column("memory", sa.BigInteger, _owner("memories"), primary_key=True),
+    sa.Column("memory", sa.BigInteger, _deleted_with("memories"), primary_key=True),
     sa.Column("start", sa.Integer, primary_key=True),
     sa.Column("end", sa.Integer, nullable=False),
     sqlite_with_rowid=False,
@@ -114,7 +114,7 @@ passages = sa.Table(
 sources = sa.Table(
     "sources",
     metadata,
-    sa.Column("derived", sa.BigInteger, _owner("memories"), primary_key=True),
+    sa.Column("derived", sa.BigInteger, _deleted_with("memories"), primary_key=True),
     sa.Column("source", sa.Text, primary_key=True),
     sa.Column("space", sa.BigInteger, nullable=False),
     sa.Index("sources_by_source", "space", "source"),
@@ -123,7 +123,7 @@ sources = sa.Table(
 tombstones = sa.Table(
     "tombstones",
     metadata,
-    sa.Column("space", sa.BigInteger, _owner("spaces"), primary_key=True),
+    sa.Column("space", sa.BigInteger, _deleted_with("spaces"), primary_key=True),
     sa.Column("id_hash", sa.Text, primary_key=True),
     sqlite_with_rowid=False,
 )
@@ -131,7 +131,7 @@ tombstones = sa.Table(
 idempotency_keys = sa.Table(
     "idempotency_keys",
     metadata,
-    sa.Column("space", sa.BigInteger, _owner("spaces"), primary_key=True),
+    sa.Column("space", sa.BigInteger, _deleted_with("spaces"), primary_key=True),
     sa.Column("key_hash", sa.Text, primary_key=True),
     sa.Column("ids_hash", sa.Text, nullable=False),
     sqlite_with_rowid=False,
@@ -157,7 +157,7 @@ jobs = sa.Table(
     sa.Column("leased_until", Instant),
     sa.Index("jobs_one_a_subject", "topic", "subject", unique=True),
     sa.Index("jobs_in_turn", "task", "failed", "space", "pk"),
-    _partial("jobs_by_lease", "lease IS NOT NULL", "lease"),
+    _partial_index("jobs_by_lease", "lease IS NOT NULL", "lease"),
     sqlite_autoincrement=True,
 )
 

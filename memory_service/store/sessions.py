@@ -1,4 +1,4 @@
-"""Sessions."""
+"""Finding, creating and listing sessions."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ _s = sessions.c
 
 
 def find(tx: Transaction, space: Space, name: str) -> int | None:
+    """Look up a session's `pk` by its name."""
     pk: int | None = tx.value(sa.select(_s.pk).where(_s.space == space.pk, _s.name == name))
     return pk
 
@@ -24,7 +25,7 @@ def name_of(tx: Transaction, pk: int) -> str | None:
 
 
 def find_or_create(tx: Transaction, space: Space, name: str) -> tuple[int, int]:
-    """A session's `pk` and its last `seq`. The space must be locked."""
+    """Give a session's `pk` and last `seq`, creating it if need be. The space must be locked."""
     known = sa.select(_s.pk, _s.last_seq).where(_s.space == space.pk, _s.name == name)
     created = sessions.insert().values(space=space.pk, name=name).returning(_s.pk, _s.last_seq)
     pk, last_seq = tx.row(known) or tx.row(created)
@@ -38,7 +39,7 @@ def set_last_seq(tx: Transaction, pk: int, seq: int) -> None:
 def page(
     tx: Transaction, space: Space, cursor: int, limit: int, *, newest: bool = False
 ) -> Page[Session]:
-    """The sessions that hold a message, in the order begun, or its reverse."""
+    """List the sessions that hold a message, in the order begun or its reverse."""
     turns = sa.select(sa.func.count()).where(
         memories.c.session == _s.pk, memories.c.seq.is_not(None), live(space)
     )

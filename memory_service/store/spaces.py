@@ -1,4 +1,7 @@
-"""Spaces. A write locks its space's row first, so writes to one space never interleave."""
+"""Finding, locking and configuring spaces.
+
+A write locks its space's row first, so writes to one space never interleave.
+"""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -31,6 +34,7 @@ class Spaces:
         return None if row is None else self._space(row)
 
     def find_or_create(self, tx: Transaction, name: str) -> Space:
+        """Lock the space with this name, creating it if need be."""
         while (space := self.find(tx, name, lock=True)) is None:
             tx.run(tx.insert(spaces).values(name=name).on_conflict_do_nothing())
         return space
@@ -43,6 +47,7 @@ class Spaces:
     def page(
         self, tx: Transaction, visible: Callable[[str], bool], after: int, limit: int
     ) -> Page[Space]:
+        """List the spaces whose names are `visible`, oldest first."""
         rows: list[Any] = []
         named = spaces.select().where(spaces.c.name.is_not(None)).order_by(spaces.c.pk)
         while len(rows) <= limit:
@@ -53,6 +58,7 @@ class Spaces:
         return page_of(rows, limit, self._space, lambda row: row.pk)
 
     def with_expired(self, tx: Transaction) -> list[int]:
+        """List the `pk` of each space that holds a memory that has run out."""
         now = self.clock()
         days = sa.func.coalesce(spaces.c.retention_days, sa.cast(self.retention_days, sa.Float))
         horizon = sa.cast(to_micros(now), sa.BigInteger) - sa.cast(
@@ -91,7 +97,7 @@ def configure(tx: Transaction, space: Space, changes: Mapping[str, Any]) -> None
 
 
 def configuration(tx: Transaction, space: Space) -> dict[str, Any]:
-    """What was set on the space itself, without the installation's defaults."""
+    """Read the settings of the space itself, without the installation's defaults."""
     own = sa.select(spaces.c.retention_days, spaces.c.reviewer).where(spaces.c.pk == space.pk)
     return dict(tx.row(own)._mapping)
 

@@ -11,24 +11,28 @@ from memory_service.store.database import Transaction
 
 
 def stored(tx: Transaction, space: Space, session: str) -> Memory | None:
+    """Load the memory that holds a session's summary."""
     return memories.get(tx, space, _id(session))
 
 
 def get(tx: Transaction, space: Space, session: str) -> Summary | None:
+    """Load a session's summary."""
     row = stored(tx, space, session)
     return None if row is None else read(row)
 
 
 def read(row: Memory) -> Summary:
+    """Convert a summary's memory to a `Summary`."""
     written_at = datetime.fromisoformat(row.metadata["at"])
     return Summary(text=row.text, through=row.metadata["through"], created_at=written_at)
 
 
 def put(tx: Transaction, space: Space, session: str, text: str, basis: Sequence[Memory]) -> None:
-    """`basis` is the previous summary, if any, and then the turns that were added to it.
+    """Store a session's summary in place of the last one.
 
-    The row is as old as the oldest of these and expires with the first, so that it can never be
-    read after a turn that it speaks of has run out.
+    `basis` is the previous summary, if any, and then the turns that were added to it. The row is as
+    old as the oldest of these and expires with the first, so that it can never be read after a turn
+    that it speaks of has run out.
     """
     draft = Draft(
         id=_id(session),

@@ -1,4 +1,4 @@
-"""A session's turns as the LLM's jobs read them: oldest first, from where the job left off."""
+"""Reading a session's turns for the summary and the reviewer, from where a job left off."""
 
 import sqlalchemy as sa
 
@@ -15,7 +15,7 @@ _AT_ONCE = 200
 def after(
     tx: Transaction, space: Space, session: int, seq: int, through: int | None = None
 ) -> list[Memory]:
-    """Some of the next turns, without the system and developer messages."""
+    """Load a batch of the turns after `seq`, without system and developer messages."""
     query = sa.select(_m.pk).where(live(space), _m.session == session, _m.seq > seq, SPOKEN)
     if through is not None:
         query = query.where(_m.seq <= through)

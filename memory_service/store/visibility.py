@@ -22,7 +22,7 @@ def _live(space: object, now: object, horizon: object) -> Condition:
 
 
 def live(space: Space) -> Condition:
-    """In this space, and neither past its time to live nor past the retention period."""
+    """Match the memories of a space that are past neither their time to live nor its retention."""
     return _live(space.pk, space.now, space.horizon)
 
 
@@ -30,11 +30,12 @@ LIVE = _live(sa.bindparam("space"), sa.bindparam("now"), sa.bindparam("horizon")
 
 
 def live_values(space: Space) -> dict[str, object]:
-    """What makes `LIVE`, in a statement that is built once, mean `live(space)`."""
+    """Give the parameters that make `LIVE`, in a prebuilt statement, mean `live(space)`."""
     return {"space": space.pk, "now": space.now, "horizon": space.horizon or _FIRST_MOMENT}
 
 
 def session_pk(space: Space, session: str) -> sa.ScalarSelect[int]:
+    """Build a subquery for the `pk` of a session."""
     named = sessions.alias()
     return (
         sa.select(named.c.pk)
@@ -44,7 +45,7 @@ def session_pk(space: Space, session: str) -> sa.ScalarSelect[int]:
 
 
 def matching(space: Space, only: Filter) -> Condition:
-    """Live, and let through by the filter."""
+    """Match the live memories that pass a filter."""
     kinds: Condition = _m.kind.in_(only.kinds)
     conditions = [live(space), kinds | _m.id.in_(only.blocks) if only.blocks else kinds]
     if only.session is not None:
@@ -69,5 +70,5 @@ def matching(space: Space, only: Filter) -> Condition:
 
 
 def _not(condition: Condition) -> Condition:
-    """Unlike NOT, true where the condition is null: for a note, or for an unknown session."""
+    """Negate a condition, counting null as false: for a note, or for an unknown session."""
     return condition.is_not(True)

@@ -20,7 +20,7 @@ _m = memories.c
 
 
 def add(tx: Transaction, space: Space, drafts: Sequence[Draft]) -> list[Memory]:
-    """Append drafts whose ids are free."""
+    """Store drafts whose ids are free, at the end of their space and their sessions."""
     if not drafts:
         return []
     grow = spaces.update().where(spaces.c.pk == space.pk).returning(spaces.c.last_position)
@@ -64,12 +64,13 @@ def overwrite(tx: Transaction, space: Space, draft: Draft) -> Memory:
 
 
 def inherited_sources(tx: Transaction, old: Memory, text: str) -> tuple[str, ...]:
-    """An edit of what a model wrote stays tied to its sources while a line of it remains."""
+    """The sources that an edit of a model's text keeps: all while a line remains, else none."""
     remains = any(line.strip() and line.strip() in text for line in old.text.splitlines())
     return sources_of(tx, [old.pk]).get(old.pk, ()) if remains else ()
 
 
 def holds_rule(tx: Transaction, space: Space, key: str) -> bool:
+    """Whether a standing rule has this key."""
     return bool(of_kind(tx, space, "procedural", key=key))
 
 

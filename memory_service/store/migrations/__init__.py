@@ -11,7 +11,10 @@ FORMAT_VERSION = "1"
 
 
 def migrate(database: Database) -> None:
-    """Safe when several processes start at once: one migrates, and the others wait for it."""
+    """Upgrade the database, or create its tables, in one transaction.
+
+    When several processes start at once, one migrates and the others wait for it.
+    """
     with database.write() as tx:
         tx.lock_setup()
         version = _version(tx)
