@@ -13,7 +13,8 @@ WORKDIR /src
 COPY pyproject.toml requirements.lock ./
 RUN python -m venv /opt/venv \
     && pip install --constraint requirements.lock --no-deps --index-url "$TORCH_INDEX" torch \
-    && python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" > requirements.txt \
+    && python -c "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
+print(*p['dependencies'], *p['optional-dependencies']['evals'], sep='\n')" > requirements.txt \
     && pip install --constraint requirements.lock --requirement requirements.txt
 
 COPY README.md LICENSE ./

@@ -44,7 +44,7 @@ $(BIN)/python:
 
 $(VENV)/.runtime: pyproject.toml requirements.lock | $(BIN)/python
 	$(if $(TORCH_INDEX),$(INSTALL) --no-deps --index-url $(TORCH_INDEX) torch)
-	$(INSTALL) --editable .
+	$(INSTALL) --editable '.[evals]'
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.runtime

@@ -7,14 +7,21 @@ import structlog
 import typer
 
 from evals.errors import EvalError
-from evals.faults.command import faults
-from evals.fit.command import fit
-from evals.load.command import load
-from evals.recall import recall
-from evals.speed.command import speed
-from evals.stuffing.command import stuffing
 from memory_service.cli.terminal import printable
 from memory_service.domain.errors import MemoryServiceError
+
+try:
+    from evals.faults.command import faults
+    from evals.fit.command import fit
+    from evals.load.command import load
+    from evals.recall import recall
+    from evals.speed.command import speed
+    from evals.stuffing.command import stuffing
+except ModuleNotFoundError as missing:
+    if missing.name not in ("psutil", "scipy"):
+        raise
+    typer.echo(f"Error: The evals need {missing.name}. Run: pip install -e '.[evals]'", err=True)
+    sys.exit(2)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 

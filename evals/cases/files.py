@@ -1,4 +1,4 @@
-"""Reads a file of cases. The layout, the encoding and gzip are told by content, not by name."""
+"""Reads a file of cases. Its layout, and whether it is gzipped, are told by its content."""
 
 import gzip
 import json
@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+import webencodings
 from pydantic import ValidationError
 
 from evals.cases import locomo, longmemeval
@@ -21,7 +22,9 @@ _VALUE = re.compile(r"[^\s\ufeff\x1a]")  # files that were joined keep each part
 def load(path: Path = BUILT_IN) -> list[History]:
     """The file's histories that have questions, in order."""
     histories: dict[str, History] = {}
-    for place, item in _items(_text(path), path):
+    if "\0" in (text := _text(path)):
+        raise EvalError(f"{path} is not UTF-8 text; save the file as UTF-8.")
+    for place, item in _items(text, path):
         try:
             history = _history(item)
         except ValueError as error:
@@ -43,9 +46,9 @@ def _text(path: Path) -> str:
     except OSError as error:
         raise EvalError(f"Cannot read {path}: {error.strerror}.") from None
     try:
-        return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))
+        return re.sub(r"\r\n?", "\n", webencodings.decode(data, "utf-8", "strict")[0])
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise EvalError(f"{path}, line {line}: not valid UTF-8; save the file as UTF-8.") from None
 
 

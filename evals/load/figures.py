@@ -1,10 +1,11 @@
 """What a stretch of answers comes to."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
+
+import numpy as np
 
 from evals.load.traffic import MIX, Answer
 
@@ -19,8 +20,9 @@ class Times:
 
     @classmethod
     def of(cls, answers: Sequence[Answer], seconds: float) -> Self:
-        times = sorted(1000 * answer.seconds for answer in answers)
-        ranked = (round(times[math.ceil(len(times) * p / 100) - 1], 1) for p in (50, 95, 99))
+        times = [1000 * answer.seconds for answer in answers]
+        percentiles = np.percentile(times, (50, 95, 99), method="inverted_cdf")
+        ranked = (round(float(milliseconds), 1) for milliseconds in percentiles)
         return cls(len(times), round(len(times) / seconds, 1), *ranked)
 
 

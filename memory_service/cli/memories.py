@@ -1,11 +1,11 @@
 """Everyday commands: remember, recall, forget and status."""
 
-import json
 import sys
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
+import webencodings
 
 from memory_service.cli.connection import AsJson, Space, connect
 from memory_service.cli.terminal import counted, show, show_json, tell
@@ -143,11 +143,13 @@ def _given(argument: str, what: str) -> str:
         return argument
     if sys.stdin.isatty():
         tell(f"Type {what}, then Ctrl-D.")
-    data = sys.stdin.buffer.read()
+    not_text = InvalidError("Standard input is not UTF-8, or UTF-16 with a byte-order mark.")
     try:
-        text = data.decode(json.detect_encoding(data)).strip()
+        text: str = webencodings.decode(sys.stdin.buffer.read(), "utf-8", "strict")[0].strip()
     except UnicodeError:
-        raise InvalidError("Standard input is not UTF-8 or UTF-16 text.") from None
+        raise not_text from None
+    if "\0" in text[:4]:
+        raise not_text
     if not text:
         raise InvalidError(f"Give {what} as an argument or on standard input.")
     return text

@@ -1,12 +1,16 @@
-"""Opens a file, or the files in a zip, as text, however it was saved."""
+"""Opens a file, or the files in a zip, as a stream of text."""
 
+import codecs
 import io
-import json
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import PurePosixPath
-from typing import IO, Any
+from typing import IO
+
+import webencodings
 
 from memory_service.domain.errors import InvalidError, TooLargeError
 
@@ -15,66 +19,87 @@ MAX_RECORD_CHARACTERS = 64 * 1024**2
 NOTE_SUFFIXES = (".txt", ".text", ".md", ".markdown")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
-_HEAD = 1024**2
+_CHUNK_BYTES = 1024**2
 _CONVERSATIONS = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
 
 
 class Source:
-    """One file's text. `head` is its start, for telling the format before reading it."""
+    """The text of one file, with every line ending read as a newline.
 
-    def __init__(self, name: str, stream: IO[bytes], encoding: str | None) -> None:
+    `head` is its start, from which the format is told before any of it is consumed.
+    """
+
+    def __init__(self, name: str, chunks: Iterable[bytes], encoding: str | None) -> None:
         self.name = name
         self.suffix = PurePosixPath(name).suffix.lower()
-        start = stream.read(_HEAD)
-        self._encoding = encoding or json.detect_encoding(start)
-        try:
-            self._text = io.TextIOWrapper(
-                io.BufferedReader(_Rejoined(start, stream)), encoding=self._encoding
-            )
-        except LookupError:
-            raise InvalidError(f"There is no text encoding called {encoding!r}.") from None
-        head = start.decode(self._encoding, errors="replace")
-        if "\0" in head[:1024]:
-            raise InvalidError(f"{name} is not a text file. Import JSON, text, Markdown or a zip.")
-        self.head = head.lstrip("\ufeff").strip().replace("\r", "\n")
+        self._pieces = _decode(name, chunks, encoding or "utf-8")
+        start = next(self._pieces, "")
+        if "\0" in start[:1024]:
+            raise _not_text(name)
+        self.head = start.lstrip("\ufeff").strip()
+        self._piece = io.StringIO(start)
 
     def read(self, size: int) -> str:
-        return self._decoded(self._text.read, size)
+        """Read `size` characters, or fewer at the end of the file."""
+        text = self._piece.read(size)
+        while len(text) < size and self._next_piece():
+            text += self._piece.read(size - len(text))
+        return text
 
     def lines(self, longest: int) -> Iterator[str]:
-        """A line of more than `longest` characters comes in several pieces."""
-        while line := self._decoded(self._text.readline, longest):
+        """Yield the lines. One of more than `longest` characters comes in several parts."""
+        while True:
+            line = self._piece.readline(longest)
+            while len(line) < longest and not line.endswith("\n") and self._next_piece():
+                line += self._piece.readline(longest - len(line))
+            if not line:
+                return
             yield line.lstrip("\ufeff")  # files that were joined keep their byte-order marks
 
-    def _decoded(self, read: Callable[[int], str], size: int) -> str:
-        try:
-            return read(size)
-        except UnicodeError:
-            raise InvalidError(
-                f"{self.name} is not valid {self._encoding.removesuffix('-sig').upper()}. "
-                "Name its encoding, as in --encoding windows-1252."
-            ) from None
+    def _next_piece(self) -> bool:
+        piece = next(self._pieces, None)
+        self._piece = io.StringIO(piece)
+        return piece is not None
 
 
-class _Rejoined(io.RawIOBase):
-    """A stream with what was already read from it put back, since a pipe cannot seek."""
+def _decode(name: str, chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
+    """Decode a file as its byte-order mark says or, without one, as `encoding`."""
+    try:
+        "".encode(encoding)  # unlike a lookup, this refuses codecs such as "hex"
+    except (LookupError, ValueError):
+        raise InvalidError(f"There is no text encoding called {encoding!r}.") from None
+    codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    try:
+        pieces, _ = webencodings.iter_decode(chunks, codec, errors="strict")
+        yield from map(newlines.decode, pieces)
+    except UnicodeError as error:
+        used = getattr(error, "encoding", "")
+        if used == "utf-8" and b"\0" in getattr(error, "object", b"")[:1024]:
+            raise _not_text(name) from None
+        raise InvalidError(
+            f"{name} is not valid {(used if used.startswith('utf') else encoding).upper()}. "
+            "Name its encoding, as in --encoding windows-1252."
+        ) from None
+    yield newlines.decode("", final=True)
 
-    def __init__(self, start: bytes, rest: IO[bytes]) -> None:
-        self._start, self._rest = io.BytesIO(start), rest
 
-    def readable(self) -> bool:
-        return True
+def _not_text(name: str) -> InvalidError:
+    return InvalidError(
+        f"{name} is not a text file. Import JSON, text, Markdown or a zip. "
+        "If it is text, save it as UTF-8 or name its encoding, as in --encoding utf-16-le."
+    )
 
-    def readinto(self, buffer: Any) -> int:
-        data = self._start.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+
+def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(stream.read, _CHUNK_BYTES), b"")
 
 
 def open_sources(name: str, stream: IO[bytes], encoding: str | None) -> Iterator[Source]:
-    start = stream.read(4)
-    if start not in (b"PK\x03\x04", b"PK\x05\x06"):
-        yield Source(name, io.BufferedReader(_Rejoined(start, stream)), encoding)
+    """Yield the file itself or, if it is a zip, each of its files that can be imported."""
+    start = stream.read(_CHUNK_BYTES)
+    if not start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        yield Source(name, chain([start], _chunks(stream)), encoding)
     elif not stream.seekable():
         raise InvalidError("A zip cannot be read from a pipe; give its file name.")
     else:
@@ -86,7 +111,7 @@ def _unzipped(name: str, stream: IO[bytes], encoding: str | None) -> Iterator[So
         with zipfile.ZipFile(stream) as archive:
             for member in _members(name, archive):
                 with archive.open(member) as unpacked:
-                    yield Source(member.filename, unpacked, encoding)
+                    yield Source(member.filename, _chunks(unpacked), encoding)
     except (ValueError, OSError) as error:  # what zipfile raises for a wrong offset or name
         raise zipfile.BadZipFile(error) from error
 

@@ -151,8 +151,8 @@ def test_loose_messages_keep_their_sessions_and_speakers():
         ("a.jsonl", json.dumps({"messages": CHAT}, indent=1)),
         ("a.jsonl", "\n\n" + lines(*CHAT).replace("\n", ",\r\n\r\n")),
         *(
-            ("a.jsonl", lines(*CHAT).encode(encoding))
-            for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")
+            ("a.jsonl", ("\ufeff" + lines(*CHAT)).encode(encoding))
+            for encoding in ("utf-8", "utf-16-le", "utf-16-be")
         ),
         ("A.ZIP", zipped(**{"x/conversations.json": json.dumps(CHAT), "user.json": "{}"})),
     ],
@@ -229,6 +229,9 @@ def test_half_an_emoji_and_odd_numbers_do_not_stop_the_file():
         ("a.json", [{"price": 1}] * 99, "does not hold ChatGPT"),
         ("a.txt", "café".encode("cp1252"), "not valid UTF-8.*--encoding"),
         ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\r", "not a text file"),
+        ("a.jsonl", lines(*OTHER).encode("utf-16-be"), "not a text file.*--encoding utf-16"),
+        ("a.jsonl", lines(*CHAT).encode("utf-32"), "save it as UTF-8"),
+        ("a.txt", "café".encode("utf-16")[:-1], "not valid UTF-16"),
         ("a.csv", "a,b\n1,2\n", "extension .txt"),
         ("a.zip", zipped(**{"a.png": "x"}), "holds no JSON"),
         ("a.zip", zipped(**{"a.txt": "x"})[:-30], "damaged"),
@@ -247,6 +250,28 @@ def test_options_settle_what_is_ambiguous():
     text = '[{"role": "user", "content": "café", "date": "01/02/2024"}]'.encode("cp1252")
     (turn,) = read(text, encoding="windows-1252", order="dmy")
     assert (turn.body["content"], turn.time) == ("café", datetime(2024, 2, 1, tzinfo=UTC))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-be", "utf-32-le", "latin-1", "cp850"])
+def test_a_file_with_no_byte_order_mark_is_read_in_the_encoding_that_is_named(encoding):
+    assert turns(read(lines(*CHAT).encode(encoding), encoding=encoding)) == turns(read(CHAT))
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "hex"])
+def test_an_unknown_encoding_is_refused(encoding):
+    with pytest.raises(InvalidError, match="no text encoding called"):
+        read(CHAT, encoding=encoding)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text("aé😀\r\n"), st.sampled_from(["utf-8-sig", "utf-16"]), *[st.integers(1, 9)] * 2)
+def test_where_the_chunks_of_a_file_end_makes_no_difference(text, encoding, step, size):
+    data = text.encode(encoding)
+    chunks = [data[start : start + step] for start in range(0, len(data), step)]
+    whole = io.StringIO(text, newline=None)
+    expected = list(iter(lambda: whole.readline(size), ""))
+    assert list(sources.Source("a", chunks, None).lines(size)) == expected
+    assert sources.Source("a", chunks, None).read(size) == whole.getvalue()[:size]
 
 
 def test_a_zip_that_unpacks_past_the_limit_is_refused(monkeypatch):
