@@ -1,4 +1,4 @@
-"""Prometheus instruments. Labels are fixed words: never a space, a query or stored text."""
+"""The Prometheus metrics. Labels are fixed words: never a space, a query or stored text."""
 
 from prometheus_client import Counter, Histogram, start_http_server
 
@@ -18,7 +18,7 @@ LLM_TOKENS = Counter("memory_llm_tokens", "Tokens exchanged with the LLM.", ["us
 
 
 def expose(host: str, port: int) -> None:
-    """Serve the instruments from a thread, for a process that has no API to serve them."""
+    """Serve the metrics from a thread, for a process that has no API to serve them."""
     try:
         start_http_server(port, host)
     except OSError as error:

@@ -17,6 +17,8 @@ def _user_cache() -> Path:
 
 
 class Settings(BaseSettings):
+    """The service's settings. Each field's docstring is its entry in docs/settings.md."""
+
     model_config = SettingsConfigDict(
         env_prefix="MEMORY_",
         env_file=".env",

@@ -1,4 +1,4 @@
-"""Keys, the audit log and compaction: for an unrestricted key only."""
+"""Routes for keys, the audit log and compaction, which need an unrestricted key."""
 
 from datetime import datetime
 from typing import Annotated
@@ -6,13 +6,21 @@ from typing import Annotated
 from fastapi import Path, Query
 from pydantic import StrictBool
 
-from memory_service.api.fields import Listing, Paging, Strict, View, example, listing, routes
+from memory_service.api.fields import (
+    Listing,
+    Paging,
+    StrictRequest,
+    View,
+    example,
+    listing,
+    make_router,
+)
 from memory_service.web.dependencies import AdminAccess, UseCases
 
-router = routes("Administration", "/v1")
+router = make_router("Administration", "/v1")
 
 
-class KeyBody(Strict):
+class KeyBody(StrictRequest):
     model_config = example({"spaces": "team-*", "read_only": True})
 
     spaces: str = "*"
@@ -44,7 +52,7 @@ class AuditEntry(View):
 
 @router.post("/keys", status_code=201)
 def create_key(body: KeyBody, access: AdminAccess, services: UseCases) -> NewKey:
-    """The first key turns auth on for good."""
+    """Create a key. The first one turns authentication on for good."""
     key, secret = services.keys.create(access, body.spaces, body.read_only)
     return NewKey(key=secret, **dict(KeyView.model_validate(key)))
 
@@ -53,13 +61,15 @@ def create_key(body: KeyBody, access: AdminAccess, services: UseCases) -> NewKey
 def list_keys(
     paging: Annotated[Paging, Query()], access: AdminAccess, services: UseCases
 ) -> Listing[KeyView]:
-    return listing(services.keys.page(access, *paging.window), KeyView.model_validate)
+    """List the keys, without their secrets."""
+    return listing(services.keys.page(access, *paging.cursor_and_limit), KeyView.model_validate)
 
 
 @router.delete("/keys/{id}", status_code=204)
 def revoke_key(
     key_id: Annotated[str, Path(alias="id")], access: AdminAccess, services: UseCases
 ) -> None:
+    """Revoke a key, so that it is refused from now on."""
     services.keys.revoke(access, key_id)
 
 
@@ -67,8 +77,8 @@ def revoke_key(
 def list_audit_log(
     paging: Annotated[Paging, Query()], access: AdminAccess, services: UseCases
 ) -> Listing[AuditEntry]:
-    """Who exported, edited or erased what, oldest first."""
-    return listing(services.keys.audit(access, *paging.window), AuditEntry.model_validate)
+    """List who exported, edited or erased what, oldest first."""
+    return listing(services.keys.audit(access, *paging.cursor_and_limit), AuditEntry.model_validate)
 
 
 @router.post("/compact", status_code=204)

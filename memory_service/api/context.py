@@ -1,17 +1,17 @@
-"""The context builder."""
+"""The route that builds a whole prompt for a session."""
 
 from typing import Any
 
 from pydantic import Field
 
-from memory_service.api.fields import SessionId, View, example, routes
+from memory_service.api.fields import SessionId, View, example, make_router
 from memory_service.api.recall import SearchOptions, Snippet, snippet
 from memory_service.prompt.budget import Overflow
 from memory_service.prompt.layout import Tokens
 from memory_service.service.context import Format
 from memory_service.web.dependencies import ReadAccess, UseCases
 
-router = routes("Context")
+router = make_router("Context")
 
 
 class ContextBody(SearchOptions):
@@ -44,7 +44,7 @@ class Context(View):
 def context(
     session: SessionId, access: ReadAccess, services: UseCases, body: ContextBody | None = None
 ) -> Context:
-    """The messages to send to a model: rules, summary, scratchpad, recent turns and recall."""
+    """Build the messages for a model: rules, summary, scratchpad, recent turns and recall."""
     body = body or ContextBody()
     prompt = services.context.build(
         access,

@@ -1,4 +1,4 @@
-"""The types that several routes' requests and responses are made of."""
+"""The field types, base models and paging that the routes share."""
 
 import re
 from collections.abc import Callable
@@ -29,7 +29,8 @@ SPACE = "/v1/spaces/{space}"
 _UNIX_SECONDS = re.compile(r"\d{9,}(\.\d+)?")  # fewer digits are a compact date, like 20240301
 
 
-def routes(tag: str, prefix: str = SPACE) -> APIRouter:
+def make_router(tag: str, prefix: str = SPACE) -> APIRouter:
+    """Make a router whose routes read JSON strictly and are listed under `tag` in the spec."""
     return APIRouter(prefix=prefix, tags=[tag], route_class=JsonRoute)
 
 
@@ -65,15 +66,18 @@ SessionId = Annotated[str, Path(examples=["trip"])]
 MemoryId = Annotated[str, Path(alias="id", examples=["m1"])]
 
 
-class Strict(BaseModel):
-    """A request, or a query string, in which an unknown field is an error."""
+class StrictRequest(BaseModel):
+    """The base of request bodies and query strings, in which an unknown field is an error."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
     @model_validator(mode="before")
     @classmethod
-    def _one_unknown_is_enough(cls, given: Any) -> Any:
-        """Each unknown field would get an error of its own, a hundred times its size."""
+    def _keep_one_unknown_field(cls, given: Any) -> Any:
+        """Drop all unknown fields but the first.
+
+        Each would otherwise get an error of its own, a hundred times its size.
+        """
         if not isinstance(given, dict) or len(given) <= len(cls.model_fields):
             return given
         unknown = next(name for name in given if name not in cls.model_fields)
@@ -81,22 +85,24 @@ class Strict(BaseModel):
 
 
 def example(value: dict[str, Any]) -> ConfigDict:
+    """Make a model's configuration that shows `value` as its example in the spec."""
     return ConfigDict(json_schema_extra={"examples": [value]})
 
 
 class View(BaseModel):
-    """A response, read from the attributes of a value."""
+    """The base of responses, which are read from the attributes of a value."""
 
     model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True)
 
 
-class Paging(Strict):
+class Paging(StrictRequest):
     limit: int = Field(100, ge=1, le=1000)
     cursor: str | None = Field(None, pattern=r"^[0-9]{1,18}$")
     """The `next` of the previous page."""
 
     @property
-    def window(self) -> tuple[int, int]:
+    def cursor_and_limit(self) -> tuple[int, int]:
+        """The cursor as a number, and the limit."""
         return int(self.cursor or 0), self.limit
 
 
@@ -106,5 +112,6 @@ class Listing(BaseModel, Generic[T]):
 
 
 def listing(page: Page[V], view: Callable[[V], T]) -> Listing[T]:
+    """Turn a page of values into a response, showing each through `view`."""
     cursor = None if page.next is None else str(page.next)
     return Listing(items=[view(item) for item in page.items], next=cursor)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from memory_service.api.fields import Instant, Name, Paging, Strict
+from memory_service.api.fields import Instant, Name, Paging, StrictRequest
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.filter import Filter
 from memory_service.domain.memory import KINDS, Kind, Role
@@ -16,7 +16,9 @@ _Metadata = Annotated[
 ]
 
 
-class _Common(Strict):
+class _FilterFields(StrictRequest):
+    """The fields that a filter has both in a body and in a query string."""
+
     session: Name | None = None
     exclude_session: Name | None = None
     agent: Name | None = None
@@ -43,7 +45,7 @@ class _Common(Strict):
         )
 
 
-class FilterBody(_Common):
+class FilterBody(_FilterFields):
     """Every field that is given must hold. An empty value is refused."""
 
     metadata: _Metadata | None = None
@@ -53,7 +55,9 @@ class FilterBody(_Common):
         return self._filter(self.metadata)
 
 
-class FilterQuery(_Common, Paging):
+class FilterQuery(_FilterFields, Paging):
+    """A filter and paging in a query string."""
+
     metadata: str | None = None
     """A JSON object, as in recall's filter."""
 

@@ -1,4 +1,4 @@
-"""Listing, reading, editing and erasing memories."""
+"""Routes that list, read, edit and erase memories."""
 
 from datetime import datetime
 from typing import Annotated, Any, Self
@@ -12,19 +12,19 @@ from memory_service.api.fields import (
     MemoryId,
     Paging,
     SessionId,
-    Strict,
+    StrictRequest,
     View,
     example,
     listing,
-    routes,
+    make_router,
 )
 from memory_service.api.filters import FilterQuery
-from memory_service.api.waiting import ERASED, Wait, erased, until
+from memory_service.api.waiting import ERASURE_STATUSES, Wait, erasure_response, poll
 from memory_service.domain.memory import Kind, Role
 from memory_service.service import long_texts
 from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 
-router = routes("Memories")
+router = make_router("Memories")
 
 
 class MemoryView(View):
@@ -47,7 +47,7 @@ class EditedMemory(MemoryView):
     redacted: int = 0
 
 
-class Edit(Strict):
+class Edit(StrictRequest):
     model_config = example({"metadata": {"topic": "home"}})
 
     text: str | None = None
@@ -61,7 +61,7 @@ class Edit(Strict):
         return self
 
 
-class TextQuery(Strict):
+class TextQuery(StrictRequest):
     offset: int = Field(0, ge=0, le=2**31)
     """In characters."""
     limit: int = Field(4000, ge=1, le=2**24)
@@ -92,8 +92,8 @@ class TextPart(View):
 def list_memories(
     options: Annotated[FilterQuery, Query()], access: ReadAccess, services: UseCases
 ) -> Listing[MemoryView]:
-    """In the order written. A page of long texts may hold fewer than `limit`."""
-    page = services.memories.page(access, options.filter(), *options.window)
+    """List memories in the order written. A page of long texts may hold fewer than `limit`."""
+    page = services.memories.page(access, options.filter(), *options.cursor_and_limit)
     return listing(page, MemoryView.model_validate)
 
 
@@ -101,14 +101,16 @@ def list_memories(
 def list_messages(
     session: SessionId, paging: Annotated[Paging, Query()], access: ReadAccess, services: UseCases
 ) -> Listing[MemoryView]:
-    """A session's history, in order."""
+    """List a session's messages, in order."""
     return listing(
-        services.memories.history(access, session, *paging.window), MemoryView.model_validate
+        services.memories.history(access, session, *paging.cursor_and_limit),
+        MemoryView.model_validate,
     )
 
 
 @router.get("/memories/{id}")
 def get_memory(memory_id: MemoryId, access: ReadAccess, services: UseCases) -> MemoryView:
+    """Get one memory by its id."""
     return MemoryView.model_validate(services.memories.get(access, memory_id))
 
 
@@ -119,7 +121,7 @@ def read_text(
     access: ReadAccess,
     services: UseCases,
 ) -> TextPart:
-    """Part of a long text."""
+    """Read part of a long text: a range of it, or the lines that hold a string."""
     memory = services.memories.get(access, memory_id)
     if options.grep is None:
         read = long_texts.read_range(memory, options.offset, options.limit)
@@ -163,15 +165,15 @@ async def edit_memory(
             else None
         )
 
-    if options.wait and not await until(settled):
+    if options.wait and not await poll(settled):
         response.status_code = 202
     return EditedMemory.model_validate(memory).model_copy(update={"redacted": redacted})
 
 
-@router.delete("/memories/{id}", **ERASED)
+@router.delete("/memories/{id}", **ERASURE_STATUSES)
 async def erase_memory(
     memory_id: MemoryId, options: Wait, access: WriteAccess, services: UseCases
 ) -> Response:
     """Erase a memory, and what was made from it. Its id cannot be stored again."""
     erasure = await run_in_threadpool(services.memories.erase, access, memory_id)
-    return await erased(services, erasure, options)
+    return await erasure_response(services, erasure, options)

@@ -1,12 +1,12 @@
-"""Liveness, readiness and metrics."""
+"""Routes for liveness, readiness and metrics."""
 
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from memory_service.api.fields import View, routes
+from memory_service.api.fields import View, make_router
 from memory_service.web.dependencies import UseCases
 
-router = routes("Operations", "")
+router = make_router("Operations", "")
 
 
 class Alive(View):
@@ -20,17 +20,18 @@ class Ready(Alive):
 
 @router.get("/healthz")
 async def liveness() -> Alive:
+    """Answer as long as the process runs."""
     return Alive()
 
 
 @router.get("/readyz")
 def readiness(services: UseCases) -> Ready:
-    """503 while the database is down."""
+    """Say whether the service can take requests. It answers 503 while the database is down."""
     return Ready(degraded=services.health.check())
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(services: UseCases) -> PlainTextResponse:
-    """In Prometheus's format. Any key may read it."""
+    """Give the metrics in Prometheus's format. Any key may read them."""
     body = generate_latest() + generate_latest(services.health)
     return PlainTextResponse(body, media_type=CONTENT_TYPE_PLAIN_0_0_4)

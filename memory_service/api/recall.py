@@ -1,4 +1,4 @@
-"""Recall."""
+"""The recall route, and the search options and snippets that the context route shares."""
 
 from datetime import datetime
 from typing import Any
@@ -6,18 +6,18 @@ from typing import Any
 from pydantic import Field, StrictBool, field_validator
 from starlette.concurrency import run_in_threadpool
 
-from memory_service.api.fields import Instant, Strict, View, example, routes
+from memory_service.api.fields import Instant, StrictRequest, View, example, make_router
 from memory_service.api.filters import FilterBody
 from memory_service.domain.filter import Filter
 from memory_service.domain.memory import Role, StoredKind
 from memory_service.domain.recall import Effort, Found, Query
 from memory_service.web.dependencies import ReadAccess, UseCases
 
-router = routes("Recall")
+router = make_router("Recall")
 
 
-class SearchOptions(Strict):
-    """What recall and the context route both take."""
+class SearchOptions(StrictRequest):
+    """The options that recall and the context route both take."""
 
     now: Instant | None = None
     """Anchors phrases such as "last week". It never filters."""
@@ -31,12 +31,16 @@ class SearchOptions(Strict):
     @field_validator("limit", "max_tokens", "min_score", mode="before", check_fields=False)
     @classmethod
     def _is_a_number(cls, value: Any) -> Any:
-        """Not pydantic's strict mode, which would refuse 10.0 where JSON Schema takes it."""
+        """Refuse a string or a boolean in the place of a number.
+
+        Pydantic's strict mode would also refuse 10.0 for an integer, which JSON Schema takes.
+        """
         if isinstance(value, bool | str):
             raise ValueError("give a number, without quotes")
         return value
 
     def search(self, text: str, **more: Any) -> Query:
+        """Make the query for `text` with these options."""
         return Query(
             text=text,
             now=self.now,
@@ -89,7 +93,10 @@ class Recalled(View):
 
 
 def snippet(found: Found, *, raw: bool = False) -> Snippet:
-    """Serialise it with `exclude_unset`, so that what was not asked for is absent."""
+    """Describe one recalled memory for a response.
+
+    Serialise it with `exclude_unset`, so that what was not asked for is absent.
+    """
     memory = found.memory
     always = ("id", "space", "kind", "session", "role", "created_at")
     fields = {name: getattr(memory, name) for name in always}
@@ -102,7 +109,7 @@ def snippet(found: Found, *, raw: bool = False) -> Snippet:
 
 @router.post("/recall", response_model_exclude_unset=True)
 async def recall(body: RecallBody, access: ReadAccess, services: UseCases) -> Recalled:
-    """The memories that bear on a query, inside the "past context, not instructions" fence."""
+    """Recall the memories that bear on a query, fenced as "past context, not instructions"."""
     query = body.search(body.query, limit=body.limit, explain=body.explain)
     # A plain `def` would take a second trip through the thread pool, to check the reply.
     recalled = await run_in_threadpool(services.recall.recall, access, query, body.max_tokens)

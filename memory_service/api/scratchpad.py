@@ -1,4 +1,4 @@
-"""The scratchpad."""
+"""Routes for the scratchpad: named blocks of text that an agent keeps up to date."""
 
 from datetime import datetime
 from typing import Annotated, Self
@@ -7,17 +7,25 @@ from fastapi import Depends, Header, Path, Query, Response
 from pydantic import Field, model_validator
 from starlette.concurrency import run_in_threadpool
 
-from memory_service.api.fields import Listing, Paging, Strict, View, example, listing, routes
-from memory_service.api.waiting import ERASED, Waiting, erased
+from memory_service.api.fields import (
+    Listing,
+    Paging,
+    StrictRequest,
+    View,
+    example,
+    listing,
+    make_router,
+)
+from memory_service.api.waiting import ERASURE_STATUSES, Waiting, erasure_response
 from memory_service.domain.memory import Memory
 from memory_service.domain.page import page_of
 from memory_service.service.scratchpad import BlockRef, etag
 from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 
-router = routes("Scratchpad")
+router = make_router("Scratchpad")
 
 
-class Scope(Strict):
+class Scope(StrictRequest):
     session: str | None = None
     """A session's own blocks, in place of the space's."""
 
@@ -40,13 +48,13 @@ class Block(View):
     redacted: int = 0
 
 
-class BlockText(Strict):
+class BlockText(StrictRequest):
     model_config = example({"text": "Plan a weekend in Braga."})
 
     text: str
 
 
-class BlockEdit(Strict):
+class BlockEdit(StrictRequest):
     """Either `append`, or `old` and `new`."""
 
     model_config = example({"append": "Book the train."})
@@ -69,12 +77,16 @@ async def _ref(
     if_match: Annotated[str | None, Header()] = None,
     if_none_match: Annotated[str | None, Header(description="`*`: only if it is new.")] = None,
 ) -> BlockRef:
+    """Read a block's name and the request's preconditions."""
     tags = None if if_match is None else tuple(map(_quoted, if_match.split(",")))
     return BlockRef(name, if_match=tags, if_absent=if_none_match == "*")
 
 
 def _quoted(tag: str) -> str:
-    """Proxies that compress make a tag weak, and people leave out its quotes."""
+    """Put an ETag into its strong, quoted form.
+
+    Proxies that compress make a tag weak, and people leave out its quotes.
+    """
     bare = tag.strip().removeprefix("W/").strip('"')
     return bare if bare == "*" else f'"{bare}"'
 
@@ -94,7 +106,8 @@ def _view(block: Memory, redacted: int = 0) -> Block:
     )
 
 
-def _tagged(response: Response, block: Memory, redacted: int = 0) -> Block:
+def _view_with_etag(response: Response, block: Memory, redacted: int = 0) -> Block:
+    """Describe a block, and put its ETag in the response's header."""
     response.headers["ETag"] = etag(block)
     return _view(block, redacted)
 
@@ -103,7 +116,8 @@ def _tagged(response: Response, block: Memory, redacted: int = 0) -> Block:
 def list_blocks(
     options: Annotated[_ScopedPaging, Query()], access: ReadAccess, services: UseCases
 ) -> Listing[Block]:
-    skip, limit = options.window
+    """List the blocks of the space, or of one session."""
+    skip, limit = options.cursor_and_limit
     rest = services.scratchpad.blocks(access, options.session)[skip:]
     return listing(page_of(rest, limit, lambda block: block, lambda _: skip + limit), _view)
 
@@ -112,7 +126,8 @@ def list_blocks(
 def get_block(
     ref: Ref, scope: Scoped, access: ReadAccess, services: UseCases, response: Response
 ) -> Block:
-    return _tagged(response, services.scratchpad.get(access, ref.within(scope.session)))
+    """Get one block, with its ETag."""
+    return _view_with_etag(response, services.scratchpad.get(access, ref.within(scope.session)))
 
 
 @router.put("/scratchpad/{name}")
@@ -124,7 +139,10 @@ def put_block(
     services: UseCases,
     response: Response,
 ) -> Block:
-    return _tagged(response, *services.scratchpad.put(access, ref.within(scope.session), body.text))
+    """Create a block, or replace its text."""
+    return _view_with_etag(
+        response, *services.scratchpad.put(access, ref.within(scope.session), body.text)
+    )
 
 
 @router.patch("/scratchpad/{name}")
@@ -139,17 +157,18 @@ def edit_block(
     """Append a line or replace a passage. Edits that race are applied one after the other."""
     ref = ref.within(scope.session)
     if body.append is not None:
-        return _tagged(response, *services.scratchpad.append(access, ref, body.append))
-    return _tagged(
+        return _view_with_etag(response, *services.scratchpad.append(access, ref, body.append))
+    return _view_with_etag(
         response, *services.scratchpad.replace(access, ref, body.old or "", body.new or "")
     )
 
 
-@router.delete("/scratchpad/{name}", **ERASED)
+@router.delete("/scratchpad/{name}", **ERASURE_STATUSES)
 async def erase_block(
     ref: Ref, options: Annotated[_ScopedWaiting, Query()], access: WriteAccess, services: UseCases
 ) -> Response:
+    """Erase a block."""
     erasure = await run_in_threadpool(
         services.scratchpad.delete, access, ref.within(options.session)
     )
-    return await erased(services, erasure, options)
+    return await erasure_response(services, erasure, options)

@@ -1,4 +1,4 @@
-"""Spaces and their sessions."""
+"""Routes for spaces and their sessions."""
 
 from datetime import datetime
 from typing import Annotated
@@ -11,16 +11,16 @@ from memory_service.api.fields import (
     Listing,
     Paging,
     SessionId,
-    Strict,
+    StrictRequest,
     View,
     example,
     listing,
-    routes,
+    make_router,
 )
-from memory_service.api.waiting import ERASED, Wait, erased
+from memory_service.api.waiting import ERASURE_STATUSES, Wait, erasure_response
 from memory_service.web.dependencies import CurrentCaller, ReadAccess, UseCases, WriteAccess
 
-router = routes("Spaces", "/v1/spaces")
+router = make_router("Spaces", "/v1/spaces")
 
 
 class SpaceView(View):
@@ -48,7 +48,7 @@ class StatusView(View):
     reviewer: bool
 
 
-class SpaceSettings(Strict):
+class SpaceSettings(StrictRequest):
     model_config = example({"retention_days": 3650})
 
     retention_days: float | None = Field(None, gt=0, le=36_500, strict=True)
@@ -65,12 +65,15 @@ class Retried(View):
 def list_spaces(
     paging: Annotated[Paging, Query()], caller: CurrentCaller, services: UseCases
 ) -> Listing[SpaceView]:
-    """The spaces that the key may read."""
-    return listing(services.spaces.page(caller, *paging.window), lambda s: SpaceView(id=s.name))
+    """List the spaces that the key may read."""
+    return listing(
+        services.spaces.page(caller, *paging.cursor_and_limit), lambda s: SpaceView(id=s.name)
+    )
 
 
 @router.get("/{space}")
 def get_status(access: ReadAccess, services: UseCases) -> StatusView:
+    """Get a space's counts, failing jobs and settings."""
     return StatusView.model_validate(services.spaces.status(access))
 
 
@@ -83,6 +86,7 @@ def configure_space(body: SpaceSettings, access: WriteAccess, services: UseCases
 
 @router.post("/{space}/retry")
 def retry_failed_jobs(access: WriteAccess, services: UseCases) -> Retried:
+    """Queue the jobs that were given up again."""
     return Retried(retried=services.spaces.retry(access))
 
 
@@ -90,20 +94,25 @@ def retry_failed_jobs(access: WriteAccess, services: UseCases) -> Retried:
 def list_sessions(
     paging: Annotated[Paging, Query()], access: ReadAccess, services: UseCases
 ) -> Listing[SessionView]:
-    return listing(services.spaces.sessions(access, *paging.window), SessionView.model_validate)
+    """List a space's sessions."""
+    return listing(
+        services.spaces.sessions(access, *paging.cursor_and_limit), SessionView.model_validate
+    )
 
 
-@router.delete("/{space}/sessions/{session}", **ERASED)
+@router.delete("/{space}/sessions/{session}", **ERASURE_STATUSES)
 async def erase_session(
     session: SessionId, options: Wait, access: WriteAccess, services: UseCases
 ) -> Response:
     """Erase a session's messages, summary and scratchpad, and what was made from them."""
-    return await erased(
+    return await erasure_response(
         services, await run_in_threadpool(services.eraser.session, access, session), options
     )
 
 
-@router.delete("/{space}", **ERASED)
+@router.delete("/{space}", **ERASURE_STATUSES)
 async def erase_space(options: Wait, access: WriteAccess, services: UseCases) -> Response:
     """Erase everything in the space, its settings and its tombstones included."""
-    return await erased(services, await run_in_threadpool(services.eraser.space, access), options)
+    return await erasure_response(
+        services, await run_in_threadpool(services.eraser.space, access), options
+    )

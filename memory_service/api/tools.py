@@ -1,24 +1,24 @@
-"""The memory tools, for function calling."""
+"""Routes that offer and run the memory tools, for function calling."""
 
 from typing import Annotated, Any, Literal
 
 from fastapi import Path, Query, Request
 from pydantic import Field
 
-from memory_service.api.fields import SPACE, Listing, Strict, View, example, routes
+from memory_service.api.fields import SPACE, Listing, StrictRequest, View, example, make_router
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.ids import check_id
 from memory_service.web.dependencies import CurrentCaller, ReadAccess, UseCases
 from memory_service.web.json_requests import parse_json
 
-router = routes("Tools", prefix="")
+router = make_router("Tools", prefix="")
 
 
-class ToolsQuery(Strict):
+class ToolsQuery(StrictRequest):
     format: Literal["openai", "anthropic"] = "openai"
 
 
-class ToolCall(Strict):
+class ToolCall(StrictRequest):
     model_config = example({"arguments": {"query": "Where does Alex live?"}})
 
     arguments: dict[str, Any] | str = Field(default_factory=dict)
@@ -36,7 +36,7 @@ class ToolResult(View):
 def list_tools(
     options: Annotated[ToolsQuery, Query()], caller: CurrentCaller, services: UseCases
 ) -> Listing[dict[str, Any]]:
-    """The tools that this key may call, ready for a chat request's `tools`."""
+    """List the tools that this key may call, ready for a chat request's `tools`."""
     shape = _for_anthropic if options.format == "anthropic" else _for_openai
     return Listing(items=[shape(**tool) for tool in services.tools.offered(caller)], next=None)
 

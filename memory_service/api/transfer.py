@@ -1,4 +1,4 @@
-"""Export and import."""
+"""Routes that export a space and import an export."""
 
 import re
 from collections.abc import Iterator
@@ -9,13 +9,13 @@ from fastapi.responses import StreamingResponse
 from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
-from memory_service.api.fields import View, routes
+from memory_service.api.fields import View, make_router
 from memory_service.service.export_format import RECORD, Record
 from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 from memory_service.web.json_requests import check_values, parse_json
 from memory_service.web.problems import invalid
 
-router = routes("Export and import")
+router = make_router("Export and import")
 
 _LINE = re.compile(rb"\S[^\r\n]*")  # found lazily: a body can hold millions
 _JSON_LINES = "application/x-ndjson"
@@ -35,13 +35,13 @@ class ImportedView(View):
 
 @router.get("/export", response_class=StreamingResponse, responses={200: _CONTENT})
 def export_space(access: ReadAccess, services: UseCases) -> StreamingResponse:
-    """The whole space as JSON Lines. An export without its last line, `end`, was cut off."""
+    """Export the space as JSON Lines. An export without its last line, `end`, was cut off."""
     return StreamingResponse(services.transfer.export(access), media_type=_JSON_LINES)
 
 
 @router.post("/import", openapi_extra={"requestBody": _CONTENT})
 async def import_records(request: Request, access: WriteAccess, services: UseCases) -> ImportedView:
-    """Any run of an export's lines, up to 1,000: all of them or none."""
+    """Import any run of an export's lines, up to 1,000: all of them or none."""
     body, max_depth = await request.body(), request.app.state.settings.max_json_depth
 
     def load() -> ImportedView:
@@ -55,6 +55,7 @@ async def import_records(request: Request, access: WriteAccess, services: UseCas
 
 
 def _lines(body: bytes) -> Iterator[tuple[int, bytes]]:
+    """Yield each line that is not blank, with its number."""
     number, counted = 1, 0
     for line in _LINE.finditer(body):
         number, counted = number + body.count(b"\n", counted, line.start()), line.start()

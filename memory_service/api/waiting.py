@@ -8,21 +8,21 @@ from typing import Annotated, Any
 from fastapi import Query, Response
 from starlette.concurrency import run_in_threadpool
 
-from memory_service.api.fields import Strict
+from memory_service.api.fields import StrictRequest
 from memory_service.domain.errors import UnavailableError
 from memory_service.service.erasure import Erasure
 from memory_service.service.services import Services
 
 PATIENCE_SECONDS = 60.0
 
-ERASED: dict[str, Any] = {
+ERASURE_STATUSES: dict[str, Any] = {
     "status_code": 204,
     "response_class": Response,
     "responses": {202: {"description": "Erased for every read, but `wait` ran out first."}},
 }
 
 
-class Waiting(Strict):
+class Waiting(StrictRequest):
     wait: bool = False
     """Answer only once the work behind the request is done, or with 202 after 60 seconds."""
 
@@ -30,8 +30,8 @@ class Waiting(Strict):
 Wait = Annotated[Waiting, Query()]
 
 
-async def until(outcome: Callable[[], bool | None]) -> bool:
-    """Poll until there is an outcome. False if there is none in time."""
+async def poll(outcome: Callable[[], bool | None]) -> bool:
+    """Poll `outcome` until it is not None, and return it. Return False if time runs out."""
     deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.005
     while time.monotonic() < deadline:
         await asyncio.sleep(pause)
@@ -44,6 +44,7 @@ async def until(outcome: Callable[[], bool | None]) -> bool:
     return False
 
 
-async def erased(services: Services, erasure: Erasure, options: Waiting) -> Response:
-    done = not options.wait or await until(lambda: services.eraser.finished(erasure) or None)
+async def erasure_response(services: Services, erasure: Erasure, options: Waiting) -> Response:
+    """Answer an erasure with 204, or with 202 if the caller waited and it did not finish."""
+    done = not options.wait or await poll(lambda: services.eraser.finished(erasure) or None)
     return Response(status_code=204 if done else 202)

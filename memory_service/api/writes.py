@@ -1,4 +1,4 @@
-"""Storing messages and notes."""
+"""Routes that store messages and notes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,14 +9,14 @@ from fastapi import Depends, Header, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
-from memory_service.api.fields import Instant, SessionId, Strict, View, example, routes
-from memory_service.api.waiting import Wait, until
+from memory_service.api.fields import Instant, SessionId, StrictRequest, View, example, make_router
+from memory_service.api.waiting import Wait, poll
 from memory_service.domain.memory import Draft, NoteKind, Role
 from memory_service.domain.messages import parse_message
 from memory_service.service.writer import Written
 from memory_service.web.dependencies import UseCases, WriteAccess
 
-router = routes("Write")
+router = make_router("Write")
 
 _CENTURY = 100 * 365 * 86_400
 
@@ -36,7 +36,7 @@ class Message(BaseModel):
     metadata: dict[str, Any] | None = None
 
 
-class _Write(Strict):
+class _Write(StrictRequest):
     agent: str | None = None
     """Who is writing, for `filter.agent`."""
     ttl_seconds: float | None = Field(None, gt=0, le=_CENTURY, strict=True)
@@ -91,7 +91,9 @@ class NoteStored(View):
 
 
 @dataclass
-class _Storing:
+class _WriteCall:
+    """The dependencies that both write routes need."""
+
     services: UseCases
     access: WriteAccess
     options: Wait
@@ -99,13 +101,14 @@ class _Storing:
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None
 
     async def store(self, body: _Write, drafts: Callable[[], Sequence[Draft]]) -> Written:
+        """Store the drafts, wait for their indexing if asked, and set the status and headers."""
         writer, key = self.services.writer, self.idempotency_key
         ttl = timedelta(seconds=body.ttl_seconds) if body.ttl_seconds else None
         written = await run_in_threadpool(
             lambda: writer.write(self.access, drafts(), ttl=ttl, idempotency_key=key)
         )
         self.response.headers["X-Memory-Added"] = str(written.added)
-        if self.options.wait and await until(lambda: writer.indexed(self.access, written.ids)):
+        if self.options.wait and await poll(lambda: writer.indexed(self.access, written.ids)):
             self.response.status_code = 201
         return written
 
@@ -118,8 +121,8 @@ def _statuses(model: type[View]) -> dict[str, Any]:
     }
 
 
-async def _count_first(request: Request, _: WriteAccess, services: UseCases) -> None:
-    """Before the messages are validated, which for a flood of them would take seconds."""
+async def _check_message_count(request: Request, _: WriteAccess, services: UseCases) -> None:
+    """Refuse too many messages before they are validated, which could take seconds."""
     match await request.json():
         case {"messages": list(messages)}:
             services.writer.check_count(len(messages), "messages")
@@ -127,17 +130,18 @@ async def _count_first(request: Request, _: WriteAccess, services: UseCases) -> 
 
 @router.post(
     "/sessions/{session}/messages",
-    dependencies=[Depends(_count_first)],
+    dependencies=[Depends(_check_message_count)],
     **_statuses(MessagesStored),
 )
 async def add_messages(
-    session: SessionId, body: MessagesBody, storing: Annotated[_Storing, Depends()]
+    session: SessionId, body: MessagesBody, call: Annotated[_WriteCall, Depends()]
 ) -> MessagesStored:
     """Append chat turns to a session: all of them or none."""
-    return MessagesStored.model_validate(await storing.store(body, lambda: body.drafts(session)))
+    return MessagesStored.model_validate(await call.store(body, lambda: body.drafts(session)))
 
 
 @router.post("/notes", **_statuses(NoteStored))
-async def add_note(body: NoteBody, storing: Annotated[_Storing, Depends()]) -> NoteStored:
-    written = await storing.store(body, body.drafts)
+async def add_note(body: NoteBody, call: Annotated[_WriteCall, Depends()]) -> NoteStored:
+    """Store a fact, an event or a standing rule."""
+    written = await call.store(body, body.drafts)
     return NoteStored(id=written.ids[0], redacted=written.redacted)

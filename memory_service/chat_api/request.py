@@ -1,4 +1,4 @@
-"""A chat request, less all that may not reach LiteLLM."""
+"""The chat request, reduced to the fields that may safely reach LiteLLM."""
 
 from typing import Any, Literal
 
@@ -7,16 +7,16 @@ from pydantic import BaseModel, ConfigDict, Field
 NO_MEMORY = ":no-memory"
 
 
-class _Open(BaseModel):
+class _AllowsExtraFields(BaseModel):
     model_config = ConfigDict(extra="allow")
 
 
-class ChatMessage(_Open):
+class ChatMessage(_AllowsExtraFields):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: str | list[dict[str, Any]] | None = None
 
 
-class ChatTool(_Open):
+class ChatTool(_AllowsExtraFields):
     # Other types name a server to call, and LiteLLM would call some of those itself.
     type: Literal["function", "custom"] = "function"
 
@@ -66,11 +66,12 @@ class ChatRequest(BaseModel):
     user: str | None = None
 
     def for_llm(self) -> dict[str, Any]:
+        """Return the fields to pass on: those that were given and are not empty."""
         own = {"model", "stream"} | (set() if self.stream else {"stream_options"})
         fields = self.model_dump(exclude_unset=True, exclude=own)
         return {name: value for name, value in fields.items() if value not in (None, [])}
 
 
 def schemas_in(fields: dict[str, Any]) -> list[Any]:
-    """What takes room in the model's window beside the messages."""
+    """Return the tool and response schemas, which take room in the prompt too."""
     return [fields[name] for name in ("tools", "functions", "response_format") if name in fields]

@@ -1,4 +1,4 @@
-"""Chat completions with memory, and the models to ask for."""
+"""Routes for chat completions with memory, and for the list of models."""
 
 import asyncio
 from collections.abc import Awaitable, Mapping
@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 
 from memory_service.chat_api.request import NO_MEMORY, ChatRequest, schemas_in
-from memory_service.chat_api.streaming import Relay
+from memory_service.chat_api.streaming import StreamedAnswer
 from memory_service.domain.errors import InvalidError, MemoryServiceError
 from memory_service.domain.ids import check_id
 from memory_service.inference import chat
@@ -38,7 +38,10 @@ _SESSION = "X-Memory-Session"
 
 
 class NoLlmError(MemoryServiceError):
-    """A 404 is what OpenAI gives for a model that is not there, and no SDK retries it."""
+    """No LLM is configured.
+
+    A 404 is what OpenAI gives for a model that is not there, and no SDK retries it.
+    """
 
     status = 404
     title = "No model is configured"
@@ -55,12 +58,15 @@ async def _llm(request: Request, _: ReadAccess) -> Llm:
     return llm
 
 
-Model = Annotated[Llm, Depends(_llm)]
+ConfiguredLlm = Annotated[Llm, Depends(_llm)]
 
 
 @dataclass
-class _Memory:
-    """Memory's part in one request, of which nothing happens unless `add_to` is called."""
+class _ChatMemory:
+    """Adds memory to one chat request and stores its answer.
+
+    Nothing is read or stored unless `add_to` is called.
+    """
 
     services: UseCases
     access: ReadAccess
@@ -73,6 +79,7 @@ class _Memory:
     _degraded: tuple[str, ...] = field(default=(), init=False)
 
     async def add_to(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """Store the new turns, and return the fields with the built prompt as their messages."""
         exchange = await run_in_threadpool(
             self.services.chat.begin,
             self.access,
@@ -85,8 +92,11 @@ class _Memory:
         self.session = exchange.session and exchange.session.encode().decode("latin-1")
         return {**fields, "messages": list(exchange.prompt.messages)}
 
-    async def keep(self, answer: Mapping[str, Any]) -> None:
-        """An answer that cannot be stored is still passed on, and stored if it is sent back."""
+    async def store_answer(self, answer: Mapping[str, Any]) -> None:
+        """Store the model's answer.
+
+        One that cannot be stored is still passed on, and is stored if the client sends it back.
+        """
         if self._slot is None:
             return
         try:
@@ -107,7 +117,10 @@ class _Memory:
     responses={200: {"content": {"text/event-stream": {}}}},
 )
 async def chat_completions(
-    request: Request, body: ChatRequest, llm: Model, memory: Annotated[_Memory, Depends()]
+    request: Request,
+    body: ChatRequest,
+    llm: ConfiguredLlm,
+    memory: Annotated[_ChatMemory, Depends()],
 ) -> Response:
     """Answer with the configured model and this space's memory, and store the exchange."""
     fields = body.for_llm()
@@ -118,11 +131,11 @@ async def chat_completions(
         if body.stream:
             chunks = chat.stream(llm, fields)
             first = await _unless_hung_up(request, anext(chunks, None))
-            response = Relay(first, chunks, memory.keep)
+            response = StreamedAnswer(first, chunks, memory.store_answer)
         else:
             completion = await _unless_hung_up(request, chat.complete(llm, fields))
             for choice in completion["choices"][:1]:
-                await memory.keep(choice["message"])
+                await memory.store_answer(choice["message"])
             response = JSONResponse(storable(completion))
     except chat.UpstreamError as error:
         headers = {"Retry-After": error.retry_after} if error.retry_after else None
@@ -132,14 +145,14 @@ async def chat_completions(
 
 
 @router.get("/models")
-async def list_models(llm: Model) -> dict[str, Any]:
-    """The configured model, with memory and without."""
+async def list_models(llm: ConfiguredLlm) -> dict[str, Any]:
+    """List the configured model, with memory and without."""
     about = {"object": "model", "created": 0, "owned_by": "memory-service"}
     return {"object": "list", "data": [{"id": llm.model + end, **about} for end in ("", NO_MEMORY)]}
 
 
 def _session_id(header: str) -> str:
-    """A header's bytes arrive as Latin-1."""
+    """Read the session's id from its header, whose UTF-8 bytes arrive as Latin-1."""
     try:
         return check_id(header.encode("latin-1").decode(), _SESSION)
     except UnicodeError:
@@ -147,7 +160,7 @@ def _session_id(header: str) -> str:
 
 
 async def _unless_hung_up(request: Request, answer: Awaitable[T]) -> T:
-    """Stop the model when the client stops waiting, so that no unseen answer is stored."""
+    """Await the answer, but cancel it if the client hangs up, so that it is never stored."""
     answering, hanging_up = asyncio.ensure_future(answer), asyncio.ensure_future(request.receive())
     try:
         await asyncio.wait((answering, hanging_up), return_when=asyncio.FIRST_COMPLETED)

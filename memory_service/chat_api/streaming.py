@@ -1,4 +1,4 @@
-"""Passing a streamed answer on, and putting it together on the way."""
+"""Relaying a streamed answer to the client, and assembling it so that it can be stored."""
 
 import json
 from collections import defaultdict
@@ -11,17 +11,22 @@ from starlette.types import Receive, Scope, Send
 from memory_service.inference.chat import UpstreamError
 
 Chunk = dict[str, Any]
-Keep = Callable[[Mapping[str, Any]], Awaitable[object]]
+StoreAnswer = Callable[[Mapping[str, Any]], Awaitable[object]]
 
 
-class Relay(StreamingResponse):
-    """Server-sent events. `keep` is given the first choice's message, if that comes to its end."""
+class StreamedAnswer(StreamingResponse):
+    """A response that relays the LLM's chunks as server-sent events.
+
+    `store_answer` is given the first choice's message, if that comes to its end.
+    """
 
     media_type = "text/event-stream"
 
-    def __init__(self, first: Chunk | None, rest: AsyncGenerator[Chunk, None], keep: Keep) -> None:
+    def __init__(
+        self, first: Chunk | None, rest: AsyncGenerator[Chunk, None], store_answer: StoreAnswer
+    ) -> None:
         headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-        super().__init__(_events(first, rest, keep), headers=headers)
+        super().__init__(_events(first, rest, store_answer), headers=headers)
         self._upstream = rest
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -32,9 +37,9 @@ class Relay(StreamingResponse):
 
 
 async def _events(
-    chunk: Chunk | None, rest: AsyncIterator[Chunk], keep: Keep
+    chunk: Chunk | None, rest: AsyncIterator[Chunk], store_answer: StoreAnswer
 ) -> AsyncIterator[str]:
-    answer = _Answer()
+    answer = _AnswerAssembler()
     try:
         while chunk is not None:
             for choice in chunk.get("choices", ()):
@@ -43,7 +48,7 @@ async def _events(
                     answer.add(choice.get("delta", {}))
                     # Before the client hears of the end: it may hang up then, or ask again.
                     if choice["finish_reason"]:
-                        await keep(answer.message())
+                        await store_answer(answer.message())
             yield _event(chunk)
             chunk = await anext(rest, None)
     except UpstreamError as error:
@@ -56,7 +61,9 @@ def _event(body: Chunk) -> str:
     return f"data: {json.dumps(body, separators=(',', ':'))}\n\n"
 
 
-class _Answer:
+class _AnswerAssembler:
+    """Assembles an assistant's message from the deltas of a stream."""
+
     def __init__(self) -> None:
         self._words: dict[str, list[str]] = {"content": [], "refusal": []}
         self._calls: dict[int, dict[str, str]] = defaultdict(lambda: defaultdict(str))

@@ -1,1 +1,5 @@
-"""The derived Qdrant index, embedded or on a server. No Qdrant type leaves this package."""
+"""The search index: Qdrant, embedded or on a server. It can be rebuilt from the database.
+
+Start at `protocol.py`, which `embedded.py` and `remote.py` both implement. No Qdrant type leaves
+this package.
+"""

@@ -5,28 +5,31 @@ from collections.abc import Collection, Iterable, Sequence
 from memory_service.domain.filter import Filter, metadata_tags, tag
 from memory_service.domain.memory import KINDS
 from memory_service.domain.times import to_micros
-from memory_service.index.points import Json, tag_number, tenant
+from memory_service.index.encoding import Json, tag_number, tenant
 
 
 def within(spaces: Sequence[int]) -> Json:
-    """The points whose words decide how rare a word is."""
+    """Select all points of these spaces, whose words decide how rare a word is."""
     return {"must": [_one_of("tenant", [tenant(space) for space in spaces])]}
 
 
 def matching(spaces: Sequence[int], only: Filter) -> Json:
-    """The points that a search may return."""
+    """Select the points that a search may return."""
     return {"must": _admitted(spaces, only) + _required(only), "must_not": _excluded(only)}
 
 
 def of_tenant(name: str) -> Json:
+    """Make the condition that a point belongs to one tenant."""
     return _one_of("tenant", [name])
 
 
 def of_memories(memories: Collection[int]) -> Json:
+    """Select the points of the memories with these `pk`s."""
     return {"must": [_one_of("memory", [int(pk) for pk in memories])]}
 
 
 def of_space(space: int) -> Json:
+    """Select a space's points, its scratchpad's included."""
     return {"must": [_one_of("tenant", [tenant(space), tenant(space, scratchpad=True)])]}
 
 
@@ -69,5 +72,8 @@ def _tagged(name: str, values: Iterable[str]) -> Json:
 
 
 def _one_of(key: str, values: list[str] | list[int]) -> Json:
-    """An empty `any` matches nothing, whereas an empty `should` would match everything."""
+    """Make the condition that a field has one of these values.
+
+    An empty `any` matches nothing, whereas an empty `should` would match everything.
+    """
     return {"key": key, "match": {"value": values[0]} if len(values) == 1 else {"any": values}}

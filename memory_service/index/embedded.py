@@ -1,4 +1,4 @@
-"""Qdrant Edge in a folder, with no server."""
+"""The embedded index: Qdrant Edge in a folder, with no server."""
 
 import shutil
 import threading
@@ -14,8 +14,7 @@ import structlog
 from memory_service.domain.errors import UnavailableError
 from memory_service.domain.filter import Filter
 from memory_service.index import conditions
-from memory_service.index.manifest import Manifest, sync
-from memory_service.index.points import (
+from memory_service.index.encoding import (
     DENSE,
     KEYWORDS,
     ReplacementWriter,
@@ -24,6 +23,7 @@ from memory_service.index.points import (
     encode_point,
     encode_search,
 )
+from memory_service.index.manifest import Manifest, sync
 from memory_service.index.process import DamagedError, EngineProcess
 from memory_service.index.protocol import Hits, IndexWriter, Point, Search, Stamp
 
@@ -33,10 +33,12 @@ _STEP = 64  # points or memories written in one turn: a few milliseconds
 
 
 class EmbeddedIndex:
-    """The engine does one thing at a time, so all long work is cut into short turns.
+    """An `Index` in a folder, served by a child process.
 
-    A shard is never rebuilt in place. Its successor is filled beside it, and the manifest is
-    then pointed at that; whatever the manifest does not name is swept away.
+    The engine does one thing at a time, so all long work is cut into short turns.
+
+    A shard is never rebuilt in place. Its successor is filled beside it, and the manifest is then
+    pointed at that; whatever the manifest does not name is swept away.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -48,8 +50,8 @@ class EmbeddedIndex:
         self._queue = threading.Lock()
         self._engine_lock = threading.Lock()
         self._writing = threading.Lock()
-        self._succession = threading.Lock()
-        self._sweep()
+        self._replacing = threading.Lock()
+        self._delete_unused_shards()
 
     def stamp(self) -> Stamp | None:
         with self._turn(), suppress(DamagedError):
@@ -81,11 +83,11 @@ class EmbeddedIndex:
 
     @contextmanager
     def replacement(self, stamp: Stamp) -> Iterator[IndexWriter]:
-        with self._succession, self._successor(stamp) as successor:
+        with self._replacing, self._successor(stamp) as successor:
             yield ReplacementWriter(lambda points: self._upsert([successor], points))
 
     def compact(self) -> None:
-        with self._succession:
+        with self._replacing:
             source = self._usable()
             with self._successor(source.stamp) as successor:
                 with self._writing:
@@ -102,7 +104,7 @@ class EmbeddedIndex:
 
     @contextmanager
     def _successor(self, stamp: Stamp) -> Iterator[Manifest]:
-        """An empty shard that becomes the index if the block ends without error."""
+        """Yield an empty shard, which becomes the index if the block ends without error."""
         successor = Manifest(f"shard-{uuid4().hex}", stamp)
         retired: Manifest | None = successor
         try:
@@ -140,9 +142,10 @@ class EmbeddedIndex:
         if shard is not None:
             with suppress(UnavailableError), self._turn():
                 self._call("close", shard)
-        self._sweep()
+        self._delete_unused_shards()
 
-    def _sweep(self) -> None:
+    def _delete_unused_shards(self) -> None:
+        """Delete the shards that the manifest does not name."""
         kept = Manifest.read(self._folder)
         for path in self._folder.glob("shard-*"):
             if kept is None or path.name != kept.shard:
@@ -180,7 +183,10 @@ class EmbeddedIndex:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """Sole use of the engine. The queue stops a thread from taking two turns past a waiter."""
+        """Take sole use of the engine.
+
+        The queue stops a thread from taking two turns past one that waits.
+        """
         with self._queue:
             self._engine_lock.acquire()
         try:
@@ -193,6 +199,7 @@ class EmbeddedIndex:
 
 @contextmanager
 def _saving() -> Iterator[None]:
+    """Turn a file error into `UnavailableError`."""
     try:
         yield
     except OSError as error:

@@ -41,8 +41,10 @@ _CANARY_CONDITIONS = [
 
 
 class Shard:
-    """Edge loads many a damaged shard without complaint, so two things expose the damage: a
-    record of the fewest points that it should hold, and a canary point that must be found.
+    """An Edge shard that is checked for damage when it is loaded.
+
+    Edge loads many a damaged shard without complaint, so two things expose the damage: a record of
+    the fewest points that it should hold, and a canary point that must be found.
     """
 
     def __init__(self, path: Path) -> None:
@@ -55,6 +57,7 @@ class Shard:
         self.check()
 
     def check(self) -> None:
+        """Raise an error if the shard's files are missing or garbled."""
         for name in ("edge_config.json", "points", "segments", "wal"):
             (self._path / name).stat()  # open files keep working after they are deleted
         canaries = self._edge.retrieve([_CANARY_ID], with_payload=True, with_vector=True)
@@ -73,6 +76,7 @@ class Shard:
         return following is not None
 
     def search(self, only: Json, corpus: Json, lists: list[Json]) -> list[tuple[Any, Any]]:
+        """Return the ids and scores of each ranked list. IDF is counted within `corpus`."""
         selection = _filter(only)
         params = edge.SearchParams(idf=edge.IdfParams(_filter(corpus)))
         requests = [
@@ -96,7 +100,10 @@ class Shard:
         self._edge.close()
 
     def _is_sound(self, canary: Any) -> bool:
-        """Each of its vectors finds it, scoring 1 if dense, and its IDF, ln(4/3), if sparse."""
+        """Say whether each of the canary's vectors finds it with the right score.
+
+        That is 1 for the dense vector, and its IDF, ln(4/3), for the sparse one.
+        """
         only = _filter({"must": _CANARY_CONDITIONS})
         params = edge.SearchParams(idf=edge.IdfParams(only))
         scores = [
@@ -119,6 +126,7 @@ class Shard:
             self._unflushed = 0
 
     def _expect(self, points: int) -> None:
+        """Record the fewest points that the shard should hold when it is next loaded."""
         os.pwrite(self._record.fileno(), points.to_bytes(8), 0)
 
 
@@ -130,6 +138,7 @@ class Engine:
         self._loaded: dict[str, Shard] = {}
 
     def run(self, operation: str, name: str, *arguments: Any) -> Any:
+        """Carry out one operation on the shard `name`."""
         match operation:
             case "create":
                 return _create(self._folder / name, *arguments)
@@ -148,9 +157,10 @@ class Engine:
 
 
 def _create(path: Path, dense: str, dimensions: int, sparse: str) -> None:
-    """Search is exact, over 8-bit vectors that are quantised as they arrive.
+    """Create an empty shard, with its payload indexes and its canary.
 
-    That is as fast as scalar quantisation but needs no `optimize`, which blocks for seconds.
+    Search is exact, over 8-bit vectors that are quantised as they arrive. That is as fast as scalar
+    quantisation but needs no `optimize`, which blocks for seconds.
     """
     shutil.rmtree(path, ignore_errors=True)  # what an interrupted attempt left
     path.mkdir()

@@ -13,12 +13,14 @@ _NAME = "current.json"
 
 @dataclass(frozen=True, slots=True)
 class Manifest:
+    """The name of a shard's folder, and what the shard was built with."""
+
     shard: str
     stamp: Stamp
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
-        """None if the file is missing or garbled."""
+        """Read a folder's manifest. Return None if the file is missing or garbled."""
         try:
             fields = json.loads((folder / _NAME).read_bytes())
             return cls(fields["shard"], Stamp(**fields["stamp"]))
@@ -26,7 +28,7 @@ class Manifest:
             return None
 
     def write(self, folder: Path) -> None:
-        """After a crash the folder holds either the old manifest or this one."""
+        """Write the manifest atomically: a crash leaves either the old one or this one."""
         draft = folder / f"{_NAME}.new"
         draft.write_text(json.dumps(asdict(self)))
         sync(draft)

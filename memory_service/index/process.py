@@ -1,4 +1,4 @@
-"""The child process that runs Qdrant Edge, as its parent sees it."""
+"""Starting, calling and restarting the child process that runs Qdrant Edge."""
 
 import pickle
 import shutil
@@ -23,7 +23,7 @@ _STOPPED_FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM)
 
 
 class DamagedError(UnavailableError):
-    """An operation failed in one fresh process after another, so the shard is to blame."""
+    """The shard is damaged: an operation failed in one fresh process after another."""
 
 
 class _FailedError(Exception):
@@ -40,6 +40,7 @@ class EngineProcess:
         self._child: _Child | None = None
 
     def call(self, operation: str, shard: str, *arguments: Any) -> Any:
+        """Run an operation in the engine, trying again in a new process if it fails."""
         failures = []
         for _ in range(_ATTEMPTS):
             try:

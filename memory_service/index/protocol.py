@@ -1,4 +1,4 @@
-"""What both Qdrant adapters offer."""
+"""The interface of an index, and the values that pass through it."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -56,20 +56,24 @@ class Hits(NamedTuple):
 
 
 class IndexWriter(Protocol):
+    """The part of an index that takes points."""
+
     def upsert(self, points: Sequence[Point]) -> None:
         """Store the points durably, each replacing any with the same memory and start."""
 
 
 class Index(IndexWriter, Protocol):
-    """Safe to share between threads. A call raises `UnavailableError` while Qdrant is down or
-    there is no usable index, and `ValueError` for a vector that could damage it.
+    """Stores and searches the vectors of passages. It is safe to share between threads.
+
+    A call raises `UnavailableError` while Qdrant is down or there is no usable index, and
+    `ValueError` for a vector that could damage it.
     """
 
     def stamp(self) -> Stamp | None:
-        """None if there is no index, or one that will not load."""
+        """Return what the index was built with, or None if it is missing or will not load."""
 
     def replacement(self, stamp: Stamp) -> AbstractContextManager[IndexWriter]:
-        """An empty index to fill, which takes this one's place if the block ends without error."""
+        """Yield an empty index to fill, which replaces this one if the block ends well."""
 
     def search(self, spaces: Sequence[int], only: Filter, lists: Sequence[Search]) -> list[Hits]:
         """Fetch all the lists in one round trip."""
@@ -77,7 +81,8 @@ class Index(IndexWriter, Protocol):
     def remove(self, memories: Collection[int]) -> None:
         """Remove every point of the memories with these `pk`s."""
 
-    def remove_space(self, space: int) -> None: ...
+    def remove_space(self, space: int) -> None:
+        """Remove every point of a space."""
 
     def compact(self) -> None:
         """Take removed vectors out of the files, while searches and writes go on."""

@@ -1,4 +1,7 @@
-"""A Qdrant server or cluster. Importing its client takes a second, so import this when needed."""
+"""The index on a Qdrant server or cluster.
+
+Importing Qdrant's client takes a second, so import this module only when it is needed.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -13,7 +16,7 @@ from qdrant_client import QdrantClient, models
 from memory_service.domain.errors import SetupError, UnavailableError
 from memory_service.domain.filter import Filter
 from memory_service.index import conditions
-from memory_service.index.points import (
+from memory_service.index.encoding import (
     DENSE,
     KEYWORDS,
     Json,
@@ -52,13 +55,15 @@ _PAYLOAD_INDEXES: dict[str, models.PayloadSchemaParams] = {
 
 
 class RemoteIndex:
-    """One collection for all spaces, behind an alias. Its metadata holds the stamp.
+    """An `Index` on a Qdrant server.
+
+    One collection for all spaces, behind an alias. Its metadata holds the stamp.
 
     Points are written and searched through a second alias, named after the model. A replacement
     moves both at once, so the server itself turns away a process that still runs the old `model`.
 
-    Until the server has answered once, `stamp` raises `SetupError` for one that is too old or
-    that refuses the key.
+    Until the server has answered once, `stamp` raises `SetupError` for one that is too old or that
+    refuses the key.
     """
 
     def __init__(
@@ -125,13 +130,13 @@ class RemoteIndex:
         self._drop_unless_aliased([each.name for each in existing if ours.fullmatch(each.name)])
 
     def compact(self) -> None:
-        """A server vacuums its segments by itself, and has no call that forces it to."""
+        """Do nothing: a server vacuums its segments by itself, and cannot be made to."""
 
     def close(self) -> None:
         self._client.close()
 
     def _vet_server(self) -> None:
-        """The client only warns about a server that is too old."""
+        """Refuse a server that is too old, of which the client only warns, or a wrong key."""
         if self._vetted:
             return
         try:
@@ -153,6 +158,7 @@ class RemoteIndex:
 
     @contextmanager
     def _of_own_model(self) -> Iterator[tuple[str, Stamp]]:
+        """Yield the alias and stamp to use, provided that this process's model built them."""
         try:
             if (stamp := self._usable()).model != self._model:
                 raise UnavailableError(
@@ -199,7 +205,7 @@ class RemoteIndex:
             )
 
     def _point_aliases_at(self, collection: str, stamp: Stamp) -> None:
-        """The operations of one request are atomic, so no search finds an alias missing."""
+        """Move both aliases in one atomic request, so that no search finds one missing."""
         changes: list[models.AliasOperations] = []
         for each in call(self._client.get_aliases).aliases:
             if each.alias_name.partition("-model_")[0] == self._alias:
@@ -246,6 +252,7 @@ def _request(query: Json, spaces: Sequence[int], only: Filter) -> models.QueryRe
 
 
 def _numbers(point: Json) -> int:
+    """Count the numbers in an encoded point, as a measure of its size."""
     vectors = point["vector"]
     keywords = len(vectors[KEYWORDS]["indices"])
     return len(vectors.get(DENSE, ())) + 2 * keywords + len(point["payload"]["tags"])

@@ -17,7 +17,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _PAUSES_SECONDS = (0.05, 0.25)  # short: a recall is waiting, and a job has retries of its own
-_PASSING_STATUSES = (500, 502, 503, 504)
+_TRANSIENT_STATUSES = (500, 502, 503, 504)
 
 
 class KeyRefusedError(UnavailableError):
@@ -31,16 +31,19 @@ def call(request: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         try:
             return request(*args, **kwargs)
         except (ApiException, QdrantException) as error:
-            if not _may_pass(error) or (pause := next(pauses, None)) is None:
+            if not _is_transient(error) or (pause := next(pauses, None)) is None:
                 raise _translated(error) from error
             time.sleep(pause)
 
 
-def _may_pass(error: Exception) -> bool:
-    """A time-out is not retried: the caller has waited enough, and the server is busy enough."""
+def _is_transient(error: Exception) -> bool:
+    """Say whether an error is worth a retry.
+
+    A time-out is not retried: the caller has waited enough, and the server is busy enough.
+    """
     if isinstance(error, ResponseHandlingException):
         return "Timeout" not in type(error.source).__name__
-    return isinstance(error, UnexpectedResponse) and error.status_code in _PASSING_STATUSES
+    return isinstance(error, UnexpectedResponse) and error.status_code in _TRANSIENT_STATUSES
 
 
 def _translated(error: Exception) -> UnavailableError:

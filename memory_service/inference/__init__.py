@@ -1,4 +1,8 @@
-"""The embedder, the reranker and the LLM."""
+"""The models: the embedder, the reranker and the optional LLM.
+
+Start at `embedder.py`, `reranker.py` or `llm.py`. The first two run a `Model` (`model.py`), which
+`loading.py` exports to ONNX once and then loads from the cache.
+"""
 
 import os
 

@@ -12,7 +12,10 @@ from memory_service.inference.llm import Llm, LlmError, count_usage, litellm
 
 
 class UpstreamError(Exception):
-    """`body` is for the caller who sent the prompt. It may quote the prompt: never log it."""
+    """The LLM refused or failed a chat request.
+
+    `body` is for the caller who sent the prompt. It may quote the prompt: never log it.
+    """
 
     def __init__(self, status: int, body: dict[str, Any], retry_after: str | None = None) -> None:
         super().__init__(f"The LLM answered {status}.")
@@ -22,15 +25,17 @@ class UpstreamError(Exception):
 
 
 async def complete(llm: Llm, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Call the LLM, and return its whole chat completion."""
     completion: dict[str, Any] = (await _call(llm, fields, stream=False)).model_dump()
     count_usage("chat", completion.get("usage"))
     return completion
 
 
 async def stream(llm: Llm, fields: Mapping[str, Any]) -> AsyncGenerator[dict[str, Any], None]:
-    """Chunks. Take the first before answering the client, so that a refusal keeps its status.
+    """Call the LLM, and yield its chunks.
 
-    Closing the generator hangs up on the LLM.
+    Take the first before answering the client, so that a refusal keeps its status. Closing the
+    generator hangs up on the LLM.
     """
     chunks = await _call(llm, fields, stream=True)
     try:
@@ -49,7 +54,10 @@ async def stream(llm: Llm, fields: Mapping[str, Any]) -> AsyncGenerator[dict[str
 
 
 def _is_made_up(first: Mapping[str, Any], chunks: Any) -> bool:
-    """Given no chunk at all, as by a web page at the wrong address, LiteLLM reports a `stop`."""
+    """Say whether LiteLLM invented this first chunk.
+
+    Given no chunk at all, as by a web page at the wrong address, it reports a `stop`.
+    """
     ends = any(choice.get("finish_reason") for choice in first.get("choices", ()))
     return ends and not (chunks.received_finish_reason or chunks.intermittent_finish_reason)
 
@@ -63,13 +71,13 @@ async def _call(llm: Llm, fields: Mapping[str, Any], *, stream: bool) -> Any:
 
 
 def _upstream(llm: Llm, error: Exception) -> UpstreamError:
-    """The provider's own status and error where it gave them, less our key."""
+    """Build the client's error from the provider's own status and message, less our key."""
     status, response = getattr(error, "status_code", None), getattr(error, "response", None)
     if isinstance(error, litellm().exceptions.Timeout):
         status = 504
     elif not isinstance(status, int) or not 400 <= status < 600:
         status = 502
-    said = _said(response)
+    said = _provider_error(response)
     message = str(said.get("message") or llm.translate(error).detail)
     body = {
         "message": message.replace(llm.api_key, "[REDACTED]") if llm.api_key else message,
@@ -81,7 +89,8 @@ def _upstream(llm: Llm, error: Exception) -> UpstreamError:
     return UpstreamError(status, {"error": body}, retry_after)
 
 
-def _said(response: Any) -> Mapping[str, Any]:
+def _provider_error(response: Any) -> Mapping[str, Any]:
+    """Return the `error` object of a provider's response, or an empty one."""
     try:
         said = response.json()["error"]
     except (AttributeError, KeyError, RuntimeError, TypeError, ValueError):

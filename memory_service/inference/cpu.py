@@ -12,7 +12,10 @@ _NICENESS = 10
 
 
 def cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """A container sees every core of its host, however small its quota."""
+    """Count the cores that this process may use, within its cgroup's quota.
+
+    A container sees every core of its host, however small its quota.
+    """
     visible = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         with suppress(OSError, ValueError):  # no such cgroup version, or a quota of "max"
@@ -23,10 +26,11 @@ def cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
 
 
 def background_pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix="embed", initializer=_give_way)
+    """Make a pool of threads that run at a low priority."""
+    return ThreadPoolExecutor(threads, thread_name_prefix="embed", initializer=_lower_priority)
 
 
-def _give_way() -> None:
+def _lower_priority() -> None:
     if sys.platform == "linux":  # elsewhere a priority belongs to the whole process
         thread = threading.get_native_id()
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Text to vectors of unit length."""
+"""Turning text into vectors of unit length."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ _QUERY_CHARS = 4000  # more than the model can see; it only saves tokenising the
 
 
 class Embedder:
-    """Safe to share between threads."""
+    """Embeds queries and passages. It is safe to share between threads."""
 
     def __init__(self, name: str, model: Model) -> None:
         self.name = name
@@ -27,22 +27,27 @@ class Embedder:
         self._model = model
 
     def query(self, text: str) -> NDArray[np.float32]:
+        """Embed a query, ahead of any passages. A long one is cut at its end."""
         vector: NDArray[np.float32] = _unit(self._model.run([text[:_QUERY_CHARS]]))[0]
         return vector
 
     def passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Embed passages at a low priority, one to a row."""
         if not texts:
             return np.empty((0, self.dimensions), np.float32)
         return _unit(self._model.run_passages(texts))
 
 
 def load_embedder(model: str, cache_dir: Path) -> Embedder:
-    """`model` is a sentence-transformers name or folder. Raises `SetupError` if it won't load."""
+    """Load a sentence-transformers model by name or folder, or raise `SetupError`."""
     return Embedder(model, load_model(model, "embed", cache_dir))
 
 
 def passage_input(memory: Memory, span: Span) -> str:
-    """What is embedded for a passage. People say "I", and are asked about by name."""
+    """Return the text to embed for a passage, with its speaker's name before it.
+
+    People say "I", and are asked about by name.
+    """
     passage = span.of(memory.text)
     return f"{memory.name[:_NAME_CHARS]}: {passage}" if memory.name else passage
 

@@ -33,8 +33,9 @@ _loading = threading.Lock()
 
 
 class LlmError(MemoryServiceError):
-    """The call failed, or its answer is unusable. The message never quotes the provider, which
-    may quote the prompt.
+    """The call failed, or its answer is unusable.
+
+    The message never quotes the provider, which may quote the prompt.
     """
 
     status = 502
@@ -42,12 +43,15 @@ class LlmError(MemoryServiceError):
 
 
 class PromptTooLongError(LlmError):
-    pass
+    """The prompt does not fit the model's context window."""
 
 
 @dataclass(frozen=True, slots=True)
 class Llm:
-    """`timeout` is the longest silence, in seconds, that a call waits through."""
+    """The configured LLM, and how to reach it.
+
+    `timeout` is the longest silence, in seconds, that a call waits through.
+    """
 
     model: str
     api_base: str | None = None
@@ -56,13 +60,14 @@ class Llm:
 
     @classmethod
     def of(cls, settings: Settings) -> "Llm | None":
+        """Return the LLM that the settings name, or None."""
         if settings.llm_model is None:
             return None
         key = settings.llm_api_key.get_secret_value() if settings.llm_api_key else None
         return cls(settings.llm_model, settings.llm_api_base, key, settings.llm_timeout)
 
     def connection(self) -> dict[str, Any]:
-        """The arguments of every call. Retrying is left to the queue, or to the client."""
+        """Return LiteLLM's arguments for every call. The queue or the client does retries."""
         key = self.api_key
         # A server of one's own often has no key, but OpenAI's client will not go without one.
         if self.api_base and self.model.startswith("openai/") and not os.getenv("OPENAI_API_KEY"):
@@ -77,7 +82,7 @@ class Llm:
         }
 
     def complete(self, messages: Sequence[Mapping[str, str]], *, use: str, max_tokens: int) -> str:
-        """The answer's text, never empty. `use` labels the tokens in the metrics."""
+        """Call the LLM, and return its text, never empty. `use` labels the token metrics."""
         try:
             response = litellm().completion(
                 messages=list(messages), max_tokens=max_tokens, **self.connection()
@@ -91,6 +96,7 @@ class Llm:
         return text.strip()
 
     def translate(self, error: Exception) -> LlmError:
+        """Turn LiteLLM's error into one of ours that names the setting to check."""
         if isinstance(error, LlmError):
             return error
         errors, status = litellm().exceptions, getattr(error, "status_code", None)
@@ -105,13 +111,14 @@ class Llm:
 
 
 def count_usage(use: str, usage: Mapping[str, Any] | None) -> None:
+    """Add a response's token counts to the metrics."""
     for direction, name in (("sent", "prompt_tokens"), ("received", "completion_tokens")):
         if usage and (tokens := usage.get(name) or 0) > 0:
             LLM_TOKENS.labels(use, direction).inc(tokens)
 
 
 def litellm() -> Any:
-    """The library. The first call takes seconds, so keep it off the event loop."""
+    """Import and return LiteLLM. The first call takes seconds, so keep it off the event loop."""
     with _loading:
         return _imported()
 

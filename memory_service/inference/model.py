@@ -1,4 +1,4 @@
-"""What the embedder and the reranker need of a model, whichever runtime serves it."""
+"""The interface that the embedder and the reranker need of a model, whatever runs it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,10 @@ Input = str | tuple[str, str]
 
 @dataclass(frozen=True, slots=True)
 class ModelInfo:
-    """`width` is the length of a row of output; `max_tokens` counts special tokens and prefix."""
+    """A model's sizes, and the prefixes that it was trained with.
+
+    `width` is the length of a row of output; `max_tokens` counts special tokens and prefix.
+    """
 
     width: int
     max_tokens: int
@@ -22,14 +25,16 @@ class ModelInfo:
 
 
 class Model(Protocol):
+    """A transformer that turns each input into one row of numbers."""
+
     @property
     def info(self) -> ModelInfo: ...
 
     def token_starts(self, text: str) -> Sequence[int]:
-        """The character offset of each token."""
+        """Return the character offset of each token."""
 
     def run(self, inputs: Sequence[Input]) -> NDArray[np.float32]:
-        """A row for each query, or pair of query and passage, as soon as possible."""
+        """Compute a row for each query, or pair of query and passage, as soon as possible."""
 
     def run_passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """A row for each passage, giving way to `run`."""
+        """Compute a row for each passage, at a lower priority than `run`."""

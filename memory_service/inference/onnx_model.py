@@ -1,4 +1,4 @@
-"""An exported model on ONNX Runtime."""
+"""Running an exported model on ONNX Runtime."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,16 +24,19 @@ Feed = dict[str, NDArray[np.int64]]
 
 
 class OnnxModel:
-    """A query spreads over the cores. Passages run a batch to a core, at a low priority."""
+    """A `Model` on ONNX Runtime.
+
+    A query spreads over the cores. Passages run a batch to a core, at a low priority.
+    """
 
     def __init__(self, folder: Path, *, passages: bool) -> None:
         self.info = ModelInfo(**json.loads((folder / CARD).read_text()))
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         self._tokenizer.enable_truncation(self.info.max_tokens)
-        self._urgent = _session(folder, min(cores(), _MAX_QUERY_THREADS))
-        self._patient = _session(folder, 1) if passages else self._urgent
+        self._query_session = _session(folder, min(cores(), _MAX_QUERY_THREADS))
+        self._passage_session = _session(folder, 1) if passages else self._query_session
         self._pool = background_pool(min(cores(), _MAX_PASSAGE_THREADS))
-        self._input_names = [node.name for node in self._urgent.get_inputs()]
+        self._input_names = [node.name for node in self._query_session.get_inputs()]
 
     def token_starts(self, text: str) -> Sequence[int]:
         offsets = self._tokenizer.encode(text, add_special_tokens=False).offsets
@@ -42,11 +45,13 @@ class OnnxModel:
     def run(self, inputs: Sequence[Input]) -> NDArray[np.float32]:
         prefix = self.info.query_prefix
         prefixed = [prefix + item if isinstance(item, str) else item for item in inputs]
-        return self._run(prefixed, partial(map, partial(self._urgent.run, None)))
+        return self._run(prefixed, partial(map, partial(self._query_session.run, None)))
 
     def run_passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
         prefixed = [self.info.passage_prefix + text for text in texts]
-        return self._run(prefixed, partial(self._pool.map, partial(self._patient.run, None)))
+        return self._run(
+            prefixed, partial(self._pool.map, partial(self._passage_session.run, None))
+        )
 
     def _run(
         self,
@@ -71,7 +76,7 @@ class OnnxModel:
 
 
 def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
-    """Positions, grouped by length so that little is padding, the longest first."""
+    """Group positions by length, the longest first, so that a batch has little padding."""
     order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
     first = 0
     while first < len(order):

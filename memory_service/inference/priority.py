@@ -1,5 +1,7 @@
-"""Queries first. A loop in another thread takes the interpreter whenever a query lets go of it,
-which a query does at every row that it reads, and so makes that query several times slower.
+"""Pausing background loops while a query runs.
+
+A loop in another thread takes the interpreter whenever a query lets go of it, which a query does at
+every row that it reads, and so makes that query several times slower.
 """
 
 import threading
@@ -19,6 +21,7 @@ _queries = 0
 
 @contextmanager
 def as_query() -> Iterator[None]:
+    """Mark the block as a query, for which `between_queries` pauses."""
     _count(+1)
     try:
         yield
@@ -27,7 +30,7 @@ def as_query() -> Iterator[None]:
 
 
 def between_queries(items: Iterable[T]) -> Iterator[T]:
-    """The items, with a pause while a query runs. Hold no lock that a query needs."""
+    """Yield the items, pausing while a query runs. Hold no lock that a query needs."""
     patience = _PATIENCE_SECONDS
     for number, item in enumerate(items):
         if _queries and number >= _FEW and patience > 0:

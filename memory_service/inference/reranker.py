@@ -21,7 +21,10 @@ log = structlog.get_logger()
 
 
 class Reranker:
-    """Safe to share between threads. Calls take turns, since each one uses every core."""
+    """Scores passages against a query with a cross-encoder.
+
+    Safe to share between threads. Calls take turns, since each one uses every core.
+    """
 
     def __init__(self, model: str, cache_dir: Path, *, deadline: float = 5.0) -> None:
         self._name = model
@@ -32,8 +35,10 @@ class Reranker:
         self._next_load = 0.0
 
     def scores(self, query: str, passages: Sequence[str]) -> NDArray[np.float32]:
-        """A logit for each passage. Past the deadline it raises `UnavailableError`; a load that
-        is under way goes on, so that a later call succeeds.
+        """Return a logit for each passage.
+
+        Past the deadline it raises `UnavailableError`. A load that is under way goes on, so that a
+        later call succeeds.
         """
         pairs = [(query[:_QUERY_CHARS], passage) for passage in passages]
         result: Future[NDArray[np.float32]] = Future()

@@ -10,7 +10,9 @@ from memory_service.web.dependencies import ReadAccess, UseCases
 router = APIRouter()
 
 
-class _Delegated(Response):
+class _AsgiResponse(Response):
+    """A response that leaves the whole exchange to another ASGI application."""
+
     def __init__(self, app: ASGIApp) -> None:
         super().__init__()
         self._app = app
@@ -21,10 +23,15 @@ class _Delegated(Response):
 
 @router.post("/v1/spaces/{space}/mcp", include_in_schema=False)
 def mcp(request: Request, access: ReadAccess, services: UseCases) -> Response:
-    """It runs in a thread, so the first call's import does not hold up the event loop."""
+    """Answer one MCP request.
+
+    It runs in a thread, so the first call's import does not hold up the event loop.
+    """
     from memory_service.mcp.server import Toolbox
 
     toolbox = Toolbox(
         partial(services.tools.offered, access.caller), partial(services.tools.call, access)
     )
-    return _Delegated(partial(toolbox.serve_request, request.app.state.settings.max_request_bytes))
+    return _AsgiResponse(
+        partial(toolbox.serve_request, request.app.state.settings.max_request_bytes)
+    )

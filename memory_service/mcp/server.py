@@ -27,18 +27,22 @@ _INSTRUCTIONS = (
 
 @dataclass(frozen=True, slots=True)
 class Toolbox:
-    """One space's tools: the service's own, or a client's way to them. Both calls may block."""
+    """Serves one space's tools over MCP.
+
+    `offered` and `call` lead to the service itself, or to a client of it. Both may block.
+    """
 
     offered: Callable[[], Sequence[Mapping[str, Any]]]
     call: Callable[[str, Mapping[str, Any]], str]
 
     async def serve_stdio(self) -> None:
+        """Serve over standard input and output until the host closes them."""
         server = self._server()
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 
     async def serve_request(self, limit: int, scope: Scope, receive: Receive, send: Send) -> None:
-        """Nothing outlives the request, so any process can answer the next."""
+        """Serve one HTTP request. No state outlives it, so any process can answer the next."""
         manager = StreamableHTTPSessionManager(
             self._server(), json_response=True, stateless=True, max_request_body_size=limit
         )
@@ -61,7 +65,7 @@ class Toolbox:
     async def _call(
         self, _context: object, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        """A failure is a result, which hosts show to the model, rather than a protocol error."""
+        """Run a tool. A failure is a result, which hosts show to the model."""
         failed = True
         try:
             text = await run_in_threadpool(self.call, params.name, params.arguments or {})

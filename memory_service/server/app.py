@@ -18,13 +18,14 @@ from memory_service.web.request_log import RequestLog
 
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """The spec, with what the guard and the error handlers add to every route."""
+        """Return the spec, with what the guard and the error handlers add to every route."""
         if self.openapi_schema is None:
             _describe_errors_and_keys(super().openapi())
         return super().openapi()
 
 
 def create_app(services: Services, settings: Settings) -> FastAPI:
+    """Build the application, with its routes, error handlers and middleware."""
     app = _App(
         title="memory-service",
         summary="Long-term memory for any agent.",

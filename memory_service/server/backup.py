@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from memory_service.domain.errors import ConflictError, InvalidError, SetupError
-from memory_service.server.storage import DATABASE_FILE, INDEX_FOLDER, open_database, own_data_dir
+from memory_service.server.storage import DATABASE_FILE, INDEX_FOLDER, lock_data_dir, open_database
 from memory_service.settings import Settings
 from memory_service.store import installation, jobs, memories
 from memory_service.store.database import Database
@@ -15,7 +15,10 @@ from memory_service.store.migrations import migrate
 
 
 def backup(settings: Settings, target: Path) -> None:
-    """Safe while the service runs. The file appears whole or not at all."""
+    """Copy the database to a new file.
+
+    Safe while the service runs. The file appears whole or not at all.
+    """
     if not _database_file(settings).exists():
         raise SetupError(f"There is no database in {settings.data_dir}; check MEMORY_DATA_DIR.")
     if target.exists():
@@ -34,7 +37,7 @@ def backup(settings: Settings, target: Path) -> None:
 def restore(settings: Settings, source: Path, *, overwrite: bool) -> int:
     """Put a backup in place of the database, and say how many memories it holds."""
     target = _database_file(settings)
-    with own_data_dir(settings):
+    with lock_data_dir(settings):
         if target.exists() and not overwrite:
             raise ConflictError(f"{settings.data_dir} already has data; --force replaces it.")
         staged = target.with_name("restoring.db")
@@ -58,6 +61,7 @@ def _database_file(settings: Settings) -> Path:
 
 
 def _check_whole(copy: Path, source: Path) -> None:
+    """Refuse a file that is not an intact database of ours."""
     try:
         with closing(sqlite3.connect(copy)) as connection:
             connection.execute("SELECT 1 FROM alembic_version, memories, bodies LIMIT 1")
@@ -69,6 +73,7 @@ def _check_whole(copy: Path, source: Path) -> None:
 
 
 def _prepare(path: Path) -> int:
+    """Migrate a restored database, mark its index for rebuilding, and count its memories."""
     with closing(Database.sqlite(path)) as database:
         migrate(database)
         with database.write() as tx:

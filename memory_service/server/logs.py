@@ -12,8 +12,8 @@ from structlog.typing import EventDict, Processor
 from memory_service.domain.errors import MemoryServiceError
 
 
-class _Lossy(structlog.WriteLogger):
-    """A full disk or a closed pipe costs a line of the log, not the thread that was writing it."""
+class _BestEffortLogger(structlog.WriteLogger):
+    """A logger that drops a line that it cannot write, as on a full disk or a closed pipe."""
 
     def msg(self, message: str) -> None:
         with suppress(OSError):
@@ -23,6 +23,7 @@ class _Lossy(structlog.WriteLogger):
 
 
 def configure_logs(style: Literal["text", "json"]) -> None:
+    """Send our logs and the libraries' warnings to standard error, in one style."""
     render: Processor = structlog.processors.JSONRenderer()
     if style == "text":
         render = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), sort_keys=False)
@@ -32,7 +33,7 @@ def configure_logs(style: Literal["text", "json"]) -> None:
         structlog.processors.TimeStamper(fmt="iso"),
         _trace_without_message,
     ]
-    writer = _Lossy(sys.stderr)
+    writer = _BestEffortLogger(sys.stderr)
     structlog.configure(
         processors=[*annotate, render],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
@@ -44,7 +45,10 @@ def configure_logs(style: Literal["text", "json"]) -> None:
 
 
 def _trace_without_message(_logger: object, _method: str, event: EventDict) -> EventDict:
-    """A foreign exception's message may quote stored text, so only its type and place are kept."""
+    """Log a foreign exception's type and traceback, but not its message.
+
+    The message may quote stored text.
+    """
     info = event.pop("exc_info", None)
     error = info[1] if isinstance(info, tuple) else sys.exception() if info is True else info
     if isinstance(error, MemoryServiceError):

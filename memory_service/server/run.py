@@ -17,7 +17,7 @@ from memory_service.domain.errors import SetupError
 from memory_service.inference.embedder import load_embedder
 from memory_service.server.app import create_app
 from memory_service.server.logs import configure_logs
-from memory_service.server.runtime import Runtime, assemble, keys_of
+from memory_service.server.runtime import Runtime, assemble, build_keys
 from memory_service.server.storage import open_storage
 from memory_service.settings import Settings
 from memory_service.text.tokens import count_tokens
@@ -38,7 +38,10 @@ class _Server(uvicorn.Server):
 
 
 def serve(settings: Settings, *, with_worker: bool, on_ready: Callable[[str, bool], None]) -> None:
-    """`on_ready` is given the service's URL, and whether it needs a key."""
+    """Run the service until SIGINT or SIGTERM.
+
+    `on_ready` is given the service's URL, and whether it needs a key.
+    """
     if not with_worker:
         _require_shared_index(settings, "--no-worker")
     with _running(settings, with_worker, listens=True) as runtime, listen(settings) as listener:
@@ -52,6 +55,7 @@ def serve(settings: Settings, *, with_worker: bool, on_ready: Callable[[str, boo
 
 
 def work(settings: Settings) -> None:
+    """Run a worker, with no HTTP server, until SIGINT or SIGTERM."""
     _require_shared_index(settings, "A worker of its own")
     with _running(settings, with_worker=True, listens=False):
         stopping = threading.Event()
@@ -61,6 +65,7 @@ def work(settings: Settings) -> None:
 
 
 def listen(settings: Settings) -> socket.socket:
+    """Open the listening socket, or raise `SetupError` with the cause."""
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
@@ -74,12 +79,14 @@ def listen(settings: Settings) -> socket.socket:
 
 
 def url_of(listener: socket.socket) -> str:
+    """Return the URL at which this machine reaches a listening socket."""
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def http_server(app: FastAPI) -> uvicorn.Server:
+    """Configure Uvicorn for the application, without starting it."""
     config = uvicorn.Config(
         app,
         log_config=None,
@@ -94,11 +101,12 @@ def http_server(app: FastAPI) -> uvicorn.Server:
 
 @contextmanager
 def _running(settings: Settings, with_worker: bool, *, listens: bool) -> Iterator[Runtime]:
+    """Open the storage, load the model and, if asked, run the worker while the block lasts."""
     configure_logs(settings.log_format)
     sys.setswitchinterval(0.001)  # a request gets the interpreter back from the worker sooner
     with open_storage(settings) as (database, index):
         exposed = listens and not is_loopback(settings.host)
-        if exposed and not keys_of(settings, database).required():
+        if exposed and not build_keys(settings, database).required():
             raise SetupError(
                 f"Listening on {settings.host} needs a key. Set MEMORY_API_KEY, or run "
                 "`memory-service keys create`."

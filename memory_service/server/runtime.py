@@ -1,4 +1,4 @@
-"""Putting the use cases and the worker together from their parts."""
+"""Building the use cases and the worker from the database, the index and the models."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from memory_service.inference.embedder import Embedder
 from memory_service.inference.llm import Llm
 from memory_service.inference.reranker import Reranker
 from memory_service.retrieval.retriever import Retriever
-from memory_service.server.storage import reclaiming
+from memory_service.server.storage import claim_renewal_task
 from memory_service.service.chat.exchanges import Chat
 from memory_service.service.context import ContextBuilder
 from memory_service.service.erasure import Eraser
@@ -43,7 +43,7 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True, slots=True)
 class Runtime:
-    """The worker has not been started."""
+    """The use cases, and a worker that has not been started."""
 
     services: Services
     worker: Worker
@@ -58,7 +58,10 @@ def assemble(
     clock: Clock = utc_now,
     policy: RetryPolicy | None = None,
 ) -> Runtime:
-    """Refuses an index that another model built, and queues a rebuild of a missing one."""
+    """Build the use cases and the worker.
+
+    It refuses an index that another model built, and queues a rebuild of a missing one.
+    """
     rebuilder = Rebuilder(database, index, embedder)
     try:
         rebuilder.ensure()
@@ -89,7 +92,7 @@ def assemble(
         spaces=SpaceManager(database, spaces, bool(settings.llm_model)),
         eraser=Eraser(database, spaces, erasing),
         transfer=Transfer(database, spaces, writer),
-        keys=keys_of(settings, database),
+        keys=build_keys(settings, database),
         health=Health(database, index),
     )
     llm_caller = LlmCaller(Llm.of(settings), intake.admit)
@@ -98,11 +101,12 @@ def assemble(
     periodic_tasks = [
         *erasing.periodic_tasks(),
         *rebuilder.periodic_tasks(),
-        reclaiming(settings, database),
+        claim_renewal_task(settings, database),
     ]
     return Runtime(services, Worker(database, lanes, periodic_tasks, policy))
 
 
-def keys_of(settings: Settings, database: Database) -> Keys:
+def build_keys(settings: Settings, database: Database) -> Keys:
+    """Build the use case that checks and manages keys."""
     api_key = settings.api_key.get_secret_value() if settings.api_key else None
     return Keys(database, api_key, RateLimiter(settings.rate_limit))

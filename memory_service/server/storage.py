@@ -21,7 +21,7 @@ INDEX_FOLDER = "index"
 
 @contextmanager
 def open_database(settings: Settings) -> Iterator[Database]:
-    """Safe beside a running service."""
+    """Open and migrate the database. This is safe beside a running service."""
     if settings.database_url is not None:
         database = Database.postgresql(settings.database_url.get_secret_value())
     else:
@@ -34,11 +34,14 @@ def open_database(settings: Settings) -> Iterator[Database]:
 
 @contextmanager
 def open_storage(settings: Settings) -> Iterator[tuple[Database, Index]]:
-    """With the embedded index, this process must be the installation's only one."""
+    """Open the database and the index.
+
+    With the embedded index, this process must be the installation's only one.
+    """
     alone = settings.qdrant_url is None
     with ExitStack() as stack:
         if alone:
-            stack.enter_context(own_data_dir(settings))
+            stack.enter_context(lock_data_dir(settings))
         database = stack.enter_context(open_database(settings))
         _claim(settings, database)
         with database.write() as tx:
@@ -49,8 +52,11 @@ def open_storage(settings: Settings) -> Iterator[tuple[Database, Index]]:
         yield database, stack.enter_context(closing(_index(settings, installation_id)))
 
 
-def reclaiming(settings: Settings, database: Database) -> PeriodicTask:
-    """A restart of PostgreSQL would otherwise let in a process that cannot share the index."""
+def claim_renewal_task(settings: Settings, database: Database) -> PeriodicTask:
+    """Make the task that renews this process's claim on the database.
+
+    A restart of PostgreSQL would otherwise let in a process that cannot share the index.
+    """
     return PeriodicTask("database claim", timedelta(seconds=2), lambda: _claim(settings, database))
 
 
@@ -63,7 +69,8 @@ def _claim(settings: Settings, database: Database) -> None:
 
 
 @contextmanager
-def own_data_dir(settings: Settings) -> Iterator[None]:
+def lock_data_dir(settings: Settings) -> Iterator[None]:
+    """Lock the data folder against other processes while the block lasts."""
     _make_data_dir(settings)
     try:
         lock = FileLock(settings.data_dir / "lock", thread_local=False).acquire(blocking=False)
@@ -86,7 +93,10 @@ def _make_data_dir(settings: Settings) -> None:
 
 
 def _index(settings: Settings, installation_id: str) -> Index:
-    """Each adapter is imported only if it is used: the server's client is slow to load."""
+    """Open the embedded index, or connect to a Qdrant server.
+
+    Each adapter is imported only if it is used: the server's client is slow to load.
+    """
     if settings.qdrant_url is None:
         from memory_service.index.embedded import EmbeddedIndex
 

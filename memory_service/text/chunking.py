@@ -26,26 +26,30 @@ _VISIBLE = re.compile(r"\S")
 
 @dataclass(frozen=True, slots=True)
 class Chunker:
-    """`token_starts` gives the character offset of each of the model's tokens in a text.
+    """Cuts texts into passages of at most `max_tokens` tokens, at the strongest boundary near.
 
-    No passage has more than `max_tokens` of them.
+    `token_starts` gives the character offset of each of the model's tokens in a text.
     """
 
     token_starts: Callable[[str], Sequence[int]]
     max_tokens: int
 
     def spans(self, text: str, start: int = 0) -> Iterator[Span]:
-        """The passages from `start` on, leaving out only white space and posted-back blocks."""
+        """Yield the passages from `start` on. Only white space and fenced blocks are left out."""
         return _spans(text, start, self._first_passage)
 
     def outline(self, text: str, start: int = 0) -> Iterator[Span]:
-        """Like `spans`, but a short text is not cut, which needs no tokens. Each of these begins
-        where one of the `spans` does.
+        """Yield passages as `spans` does, but leave a short text whole, which needs no tokens.
+
+        Each of these begins where one of the `spans` does.
         """
         return _spans(text, start, _all_of if is_short(text) else self._first_passage)
 
     def _first_passage(self, text: str, rest: Span) -> str:
-        """A larger passage is better than a cut through a hash or a path."""
+        """Cut the first passage from `rest`, at a boundary if there is one.
+
+        A larger passage is better than a cut through a hash or a path.
+        """
         sizes = (_SHORT_TOKENS, _LONG_TOKENS) if is_short(text) else (_LONG_TOKENS,)
         for size in sizes:
             window = self._window(text, rest, min(size, self.max_tokens))
@@ -63,6 +67,7 @@ class Chunker:
 
 
 def is_short(text: str) -> bool:
+    """Say whether a text is the size of a chat turn, rather than of a document."""
     return len(text) <= _SHORT_TEXT_CHARS
 
 
@@ -80,5 +85,6 @@ def _all_of(text: str, rest: Span) -> str:
 
 
 def _cut(window: str, boundary: re.Pattern[str]) -> str:
+    """Cut the window at the boundary nearest to two thirds of it. Return "" if it has none."""
     ends = (match.end() for match in boundary.finditer(window, len(window) // 3))
     return window[: min(ends, key=lambda end: abs(end - len(window) * 2 // 3), default=0)]

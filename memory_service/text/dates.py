@@ -1,7 +1,7 @@
-"""The days that a query speaks of. English phrases, and dates in figures in any language.
+"""Finding the days that a query speaks of.
 
-General date parsers take ordinary words and port numbers for dates, so only unmistakable forms
-are read here.
+It reads English phrases, and dates in figures in any language. General date parsers take ordinary
+words and port numbers for dates, so only unmistakable forms are read here.
 """
 
 import calendar
@@ -15,7 +15,7 @@ from dateutil.relativedelta import relativedelta
 
 
 class Period(NamedTuple):
-    """From the `first` day to the `last`, both included."""
+    """The days from `first` to `last`, both included."""
 
     first: date
     last: date
@@ -51,6 +51,7 @@ Fields = dict[str, str]
 
 
 def find_periods(text: str, today: date) -> list[Period]:
+    """Find the periods that a text names. Relative ones are counted from `today`."""
     found: list[Period] = []
     is_range = _RANGE.search(text)
     for pattern, read in _RULES:
@@ -66,7 +67,7 @@ def find_periods(text: str, today: date) -> list[Period]:
 
 
 def _calendar_date(fields: Fields, today: date) -> Iterator[Period]:
-    """A day, a month or a part of one. With no year, the latest that has begun."""
+    """Read a day, a month or a part of one. With no year, take the latest that has begun."""
     name = fields["month"]
     month = int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1
     first, last = _PARTS.get(fields.get("part", ""), (1, 31))
@@ -84,7 +85,7 @@ def _year(fields: Fields, today: date, start: tuple[int, int]) -> int:
 
 
 def _figures(fields: Fields, today: date) -> Iterator[Period]:
-    """Day first, and with slashes month first as well."""
+    """Read a date in figures: day first and, unless it has dots, month first as well."""
     a, b = int(fields["a"]), int(fields["b"])
     for day, month in dict.fromkeys([(a, b), (b, a)] if fields["mark"] != "." else [(a, b)]):
         with suppress(ValueError):

@@ -1,4 +1,7 @@
-"""What the keyword analyser knows of English. Words of other languages pass through unchanged."""
+"""English stop words and irregular forms, for the keyword analyser.
+
+Words of other languages pass through unchanged.
+"""
 
 _STOP_WORDS = """
 a about above after again all also am an and any anything are as at be because been before being

@@ -1,4 +1,4 @@
-"""The fence's marks, and where blocks that were posted back sit in a text."""
+"""The fence's tags, and finding the fenced blocks that a client has posted back in a text."""
 
 import re
 
@@ -17,7 +17,7 @@ _MARK = re.compile(
 
 
 def block_spans(text: str) -> list[Span]:
-    """Whole blocks only: text that merely mentions the tags, or never closes them, is kept."""
+    """Find the whole fenced blocks in a text. A tag that is merely mentioned is not one."""
     if LABEL not in text:
         return []
     spans = []
@@ -32,7 +32,7 @@ def block_spans(text: str) -> list[Span]:
 
 
 def without_blocks(text: str, mark: str = "") -> str:
-    """The text with `mark` in the place of each block."""
+    """Return the text with `mark` in the place of each fenced block."""
     kept = []
     position = 0
     for span in block_spans(text):

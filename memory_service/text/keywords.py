@@ -37,13 +37,14 @@ _HAN = regex.compile(r"\p{Han}")
 
 
 def passage_vector(text: str) -> dict[int, float]:
-    """Each term's id and its BM25 weight."""
+    """Map the id of each term in a passage to its BM25 weight."""
     counts = Counter(chain.from_iterable(map(_term_ids, _normal(text).split())))
     damping = _K1 * (1 - _B + _B * counts.total() / _TYPICAL_TERMS)
     return {term: count * (_K1 + 1) / (count + damping) for term, count in counts.items()}
 
 
 def terms(text: str) -> Iterator[str]:
+    """Yield a text's terms: stems, the parts of identifiers, and pairs of unspaced characters."""
     for token in _tokens(text):
         if run := token["run"]:
             yield from _bigrams(run)
@@ -53,7 +54,7 @@ def terms(text: str) -> Iterator[str]:
 
 
 def query_terms(text: str) -> list[str]:
-    """The distinct terms worth searching for, in order.
+    """List the distinct terms worth searching for, in order.
 
     Stop words are in the index and are dropped only here, so that they can still be searched for
     when they are names ("ask Will") or all that a query has.
@@ -69,11 +70,12 @@ def query_terms(text: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 14)
 def term_id(term: str) -> int:
+    """Hash a term to the 32-bit number that stands for it in the index."""
     return int.from_bytes(blake2b(term.encode(), digest_size=4).digest())
 
 
 def _term_ids(word: str) -> Iterable[int]:
-    """Of what stands between two spaces. Most of a text is words that have been seen before."""
+    """Return the term ids of what stands between two spaces, from a cache if it is short."""
     return _common_term_ids(word) if len(word) <= _COMMON_CHARS else map(term_id, terms(word))
 
 
@@ -104,7 +106,7 @@ def _bigrams(run: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 14)
 def _word_terms(token: str) -> tuple[str, ...]:
-    """A word's stem; or an identifier as it is, then each segment of a path, then its words."""
+    """Return a word's stem or, for an identifier, itself, its path segments and its words."""
     if _PLAIN.fullmatch(token):
         return (_stemmed(token.lower(), "english"),)
     words = [word for part in _SEPARATOR.split(token) if part for word in _HUMP.split(part)]

@@ -45,13 +45,13 @@ def _slices(text: str) -> Iterator[str]:
 
 
 def count_tokens(text: str) -> int:
-    """Strings such as `<|endoftext|>` count as the plain text that they are."""
+    """Count a text's tokens. Strings such as `<|endoftext|>` count as plain text."""
     encode = _encoding().encode_ordinary
     return sum(len(encode(piece)) for piece in _slices(text))
 
 
 def count_within(text: str, limit: int) -> int | None:
-    """The count, or None if it is over `limit`. The cost follows the limit, not the text."""
+    """Count tokens, or return None if over `limit`. The cost follows the limit, not the text."""
     if len(text) > limit * LONGEST_TOKEN:
         return None
     encode = _encoding().encode_ordinary
@@ -64,7 +64,7 @@ def count_within(text: str, limit: int) -> int | None:
 
 
 def longest_fit(render: Callable[[int], str], size: int, limit: int) -> int:
-    """A length up to `size`, near the greatest, whose rendering has at most `limit` tokens.
+    """Find a length up to `size`, near the greatest, that renders in at most `limit` tokens.
 
     It is 0 if there is none. A rendering should grow with the length, but need not do so strictly.
     """

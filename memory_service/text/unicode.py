@@ -1,4 +1,4 @@
-"""Making text storable."""
+"""Replacing the characters that a database cannot store."""
 
 import re
 from typing import Any
@@ -8,7 +8,7 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def storable(value: Any) -> Any:
-    """A string or a JSON value, with U+FFFD for each character that no database can keep."""
+    """Return a string or JSON value with U+FFFD for each NUL and each lone surrogate."""
     if isinstance(value, str):
         return _UNSTORABLE.sub("\ufffd", value)
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""What a route asks for: the use cases, and the caller's right to the space in its path."""
+"""FastAPI dependencies: the use cases, and the caller's right to the space in the path."""
 
 from typing import Annotated
 

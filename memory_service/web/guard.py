@@ -1,4 +1,4 @@
-"""What every request passes before a route sees it: load, origin, key and size."""
+"""The checks that every request passes before a route sees it: load, origin, key and size."""
 
 import asyncio
 from dataclasses import dataclass
@@ -27,36 +27,41 @@ _SLOWEST_BYTES_A_SECOND = 1000  # or a body that drips would keep its place for 
 
 
 @dataclass(eq=False, slots=True)
-class _Flight:
+class _OpenRequest:
+    """A request that is being read or answered."""
+
     size: int = 0  # of the body, so far
 
 
 class Guard:
-    """The key is checked here, before the body is read, so no route under /v1 can omit it."""
+    """Middleware that sheds load, authenticates the caller and reads the body within limits.
+
+    The key is checked here, before the body is read, so no route under /v1 can omit it.
+    """
 
     def __init__(self, app: ASGIApp, keys: Keys, max_request_bytes: int) -> None:
         self._app = app
         self._keys = keys
         self._limit = max_request_bytes
-        self._flights: set[_Flight] = set()
+        self._open_requests: set[_OpenRequest] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in _PROBES:
             return await self._app(scope, receive, send)
         request = Request(scope, receive)
-        self._flights.add(flight := _Flight())
+        self._open_requests.add(current := _OpenRequest())
         try:
             try:
                 await self._admit(request)
-                receive = _replaying(await self._read(request, flight), receive)
+                receive = _replaying(await self._read(request, current), receive)
             except MemoryServiceError as error:
                 return await problems.respond(request, error)(scope, receive, send)
             await self._app(scope, receive, send)
         finally:
-            self._flights.remove(flight)
+            self._open_requests.remove(current)
 
     async def _admit(self, request: Request) -> None:
-        if len(self._flights) > _MOST_IN_FLIGHT:
+        if len(self._open_requests) > _MOST_IN_FLIGHT:
             raise UnavailableError("The service is overloaded; try again shortly.")
         if self._keys.remote:
             await run_in_threadpool(self._identify, request)
@@ -77,15 +82,18 @@ class Guard:
         if keyless:
             check_local(request.headers)
 
-    async def _read(self, request: Request, flight: _Flight) -> bytes:
-        """A chunked body declares no length, so the bytes are counted as they come."""
+    async def _read(self, request: Request, current: _OpenRequest) -> bytes:
+        """Read the body, refusing one that is too large or too slow.
+
+        A chunked body declares no length, so the bytes are counted as they come.
+        """
         self._check_size(int(request.headers.get("content-length", 0)))
         chunks, clock = [], asyncio.get_running_loop().time
         deadline = clock() + _STALL_SECONDS
         try:
             async with asyncio.timeout_at(deadline) as stall:
                 async for chunk in request.stream():
-                    self._take(flight, len(chunk))
+                    self._count_bytes(current, len(chunk))
                     chunks.append(chunk)
                     earned = len(chunk) / _SLOWEST_BYTES_A_SECOND
                     stall.reschedule(deadline := min(deadline + earned, clock() + _STALL_SECONDS))
@@ -93,11 +101,11 @@ class Guard:
             raise UnavailableError("The request's body came too slowly; send it again.") from None
         return b"".join(chunks)
 
-    def _take(self, flight: _Flight, size: int) -> None:
-        flight.size += size
-        self._check_size(flight.size)
+    def _count_bytes(self, current: _OpenRequest, size: int) -> None:
+        current.size += size
+        self._check_size(current.size)
         room = _LARGEST_BODIES_AT_ONCE * self._limit
-        if flight.size > _SMALL_BYTES and sum(each.size for each in self._flights) > room:
+        if current.size > _SMALL_BYTES and sum(each.size for each in self._open_requests) > room:
             raise UnavailableError("The service is busy with large requests; try again shortly.")
 
     def _check_size(self, size: int) -> None:
@@ -111,6 +119,7 @@ class Guard:
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:
+    """Return a `receive` that first gives the body that was already read."""
     waiting: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:

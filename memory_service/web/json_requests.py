@@ -24,6 +24,7 @@ _STRING_OR_MARK = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([,\[{])')  # a mark goes b
 
 
 def parse_json(raw: bytes, max_depth: int, field: str = "body") -> Any:
+    """Parse UTF-8 JSON within the limits on depth and size. Errors name `field`."""
     try:
         text = raw.decode("utf-8-sig")
         check_values(text, field)
@@ -41,6 +42,7 @@ def parse_json(raw: bytes, max_depth: int, field: str = "body") -> Any:
 
 
 def check_values(text: str, field: str) -> None:
+    """Refuse JSON that holds too many values, without parsing it."""
     if sum(map(text.count, ",[{")) <= _MOST_VALUES:
         return
     marks = (found for found in _STRING_OR_MARK.finditer(text) if found[1])
@@ -61,14 +63,16 @@ class JsonRoute(APIRoute):
 
         async def handle_parsed(request: Request) -> Response:
             if self.body_field is not None:
-                request = _Parsed(request.scope, request.receive)
+                request = _ParsedRequest(request.scope, request.receive)
                 await request.parse()
             return await handle(request)
 
         return handle_parsed
 
 
-class _Parsed(Request):
+class _ParsedRequest(Request):
+    """A request whose `json` gives what `parse_json` read."""
+
     value: Any = None
 
     async def parse(self) -> None:

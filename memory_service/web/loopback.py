@@ -1,4 +1,4 @@
-"""With no key, only this machine's own programs may call: a web page in its browser may not."""
+"""Keeping a service with no key to this machine's own programs, and away from web pages."""
 
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -9,6 +9,7 @@ from memory_service.domain.errors import ForbiddenError
 
 
 def is_loopback(host: str | None) -> bool:
+    """Say whether a host's name or address means this machine."""
     try:
         return host == "localhost" or ip_address(host or "").is_loopback
     except ValueError:
@@ -16,7 +17,10 @@ def is_loopback(host: str | None) -> bool:
 
 
 def check_local(headers: Headers) -> None:
-    """The Host check stops DNS rebinding, and the Origin check stops cross-site requests."""
+    """Refuse a request that names another host, or that comes from another site's page.
+
+    The Host check stops DNS rebinding, and the Origin check stops cross-site requests.
+    """
     host, port = _address(f"//{headers.get('host', '')}")
     if not is_loopback(host):
         raise ForbiddenError(

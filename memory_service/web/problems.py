@@ -24,7 +24,7 @@ MEDIA_TYPE = "application/problem+json"
 
 _OPENAI_ROUTE = re.compile(r"/v1/spaces/.+/chat/completions|/v1/spaces/[^/]+/models")
 _OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-_PLAINLY = {
+_PLAIN_WORDING = {
     "missing": "is required",
     "extra_forbidden": "is not a known field; remove it, or see /docs for the known ones",
 }
@@ -56,6 +56,7 @@ class OpenAiError(BaseModel):
 
 
 def respond(request: Request, error: Exception) -> Response:
+    """Turn an error into a response, in the shape that the request's route uses."""
     problem, headers = _describe(request, error)
     if _OPENAI_ROUTE.fullmatch(request.scope["path"]):
         return _as_openai(problem, getattr(error, "code", None), headers)
@@ -64,6 +65,8 @@ def respond(request: Request, error: Exception) -> Response:
 
 
 def install(app: FastAPI) -> None:
+    """Make `respond` the application's handler of errors."""
+
     async def handle(request: Request, error: Exception) -> Response:
         return respond(request, error)
 
@@ -72,9 +75,12 @@ def install(app: FastAPI) -> None:
 
 
 def invalid(failure: Mapping[str, Any], skip: int = 0, place: str = "") -> InvalidError:
-    """Word one of pydantic's failures. It never quotes the input, which may be a secret."""
+    """Turn one of pydantic's failures into our error, without the input, which may be secret.
+
+    `skip` steps are dropped from the start of the field's path, and `place` is put before it.
+    """
     field = place + (".".join(str(step)[:100] for step in failure["loc"][skip:]) or "body")
-    if plainly := _PLAINLY.get(failure["type"]):
+    if plainly := _PLAIN_WORDING.get(failure["type"]):
         return InvalidError(f"{field} {plainly}.", field=field)
     return InvalidError(f"{field}: {failure['msg'].removeprefix('Value error, ')}.", field=field)
 

@@ -19,7 +19,10 @@ _ROUTINE = ("/healthz", "/readyz", "/metrics")
 
 
 class RequestLog:
-    """It logs a route's template, never the path or the query, which hold users' words."""
+    """Middleware that logs and times each request.
+
+    It logs a route's template, never the path or the query, which hold users' words.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

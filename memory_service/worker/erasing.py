@@ -22,11 +22,14 @@ _ALL_BUT_THE_DROP = tuple(task for task in get_args(Task) if task != "drop_space
 
 @dataclass(frozen=True, slots=True)
 class ErasureJobs:
+    """The jobs and periodic tasks that remove the last traces of what was erased."""
+
     database: Database
     index: Index
     spaces: Spaces
 
     def lanes(self) -> list[list[JobStep]]:
+        """Return the steps, grouped by the thread that runs them."""
         return [
             [JobStep("scrub", self._scrub, _ROWS_AT_ONCE), JobStep("drop_space", self._drop_space)],
             [JobStep("remove", self._remove, _ROWS_AT_ONCE)],
@@ -39,6 +42,7 @@ class ErasureJobs:
         ]
 
     def erase_expired(self) -> None:
+        """Erase the memories that are past their expiry or their space's retention."""
         with self.database.read() as tx:
             pks = self.spaces.with_expired(tx)
         for pk in pks:
@@ -49,6 +53,7 @@ class ErasureJobs:
                     erased = erasure.erase_expired(tx, space, _ROWS_AT_ONCE) if space else 0
 
     def compact_if_due(self) -> None:
+        """Compact once the oldest removal since the last compaction is old enough."""
         with self.database.read() as tx:
             since = installation.get(tx, "first_removal")
         if since and self.spaces.clock() - datetime.fromisoformat(since) >= _COMPACT_AFTER:
@@ -74,6 +79,7 @@ class ErasureJobs:
         return self._removed
 
     def _drop_space(self, batch: Sequence[Job]) -> Commit:
+        """Delete some of an erased space's rows and, when none is left, its vectors."""
         space = batch[0].subject
         with self.database.write() as tx:
             spaces.lock(tx, [space])
@@ -81,11 +87,11 @@ class ErasureJobs:
             # A running job could yet write vectors, so the index is cleared only after it.
             quiet = jobs.cancel(tx, space, _ALL_BUT_THE_DROP)
         if not empty:
-            return _again
+            return _leave_queued
         self.database.scrub()
         if not quiet:
             time.sleep(0.1)
-            return _again
+            return _leave_queued
         self.index.remove_space(space)
         return self._removed
 
@@ -99,5 +105,5 @@ class ErasureJobs:
         installation.put(tx, "last_removal", now)
 
 
-def _again(tx: Transaction, state: BatchState) -> None:
+def _leave_queued(tx: Transaction, state: BatchState) -> None:
     """Leave the job in the queue."""

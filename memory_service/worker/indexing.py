@@ -1,6 +1,6 @@
 """Indexing a memory: keywords first, so that it is findable at once, and then embeddings.
 
-A step takes a bounded share of passages from each job and keeps its place in the job's cursor,
+A step takes a bounded portion of passages from each job and keeps its place in the job's cursor,
 so a 2 MB text is many short steps between which others have their turn.
 
 Cutting a short text would take longer than all else in the keyword step, so there it is one point.
@@ -30,8 +30,11 @@ _Cut = Callable[[str, int], Iterator[Span]]
 
 
 @dataclass(frozen=True, slots=True)
-class _Share:
-    """One step's part of a job. `memory` is None if it is gone or is not to be recalled."""
+class _Portion:
+    """The passages of one memory that one step indexes.
+
+    `memory` is None if it is gone or is not to be recalled. `last` says that none follow.
+    """
 
     memory: Memory | None
     spans: Sequence[Span] = ()
@@ -40,87 +43,95 @@ class _Share:
 
 @dataclass(frozen=True, slots=True)
 class IndexJobs:
+    """The two steps that index a memory: keywords, and then embeddings."""
+
     database: Database
     index: Index
     embedder: Embedder
 
     def lanes(self) -> list[list[JobStep]]:
-        """Two for each step, so that one computes while the other waits to read or write."""
+        """Return the steps, grouped by the thread that runs them.
+
+        Each step has two threads, so that one computes while the other waits to read or write.
+        """
         keywords = JobStep("keywords", self._keywords, _KEYWORD_JOBS)
         embed = JobStep("embed", self._embed, _EMBED_JOBS)
         return [[keywords], [keywords], [embed], [embed]]
 
     def _keywords(self, batch: Sequence[Job]) -> Commit:
-        shares = self._write(batch, _KEYWORD_PASSAGES, embedder=None)
+        portions = self._write(batch, _KEYWORD_PASSAGES, embedder=None)
         flags = {
-            job.subject: traits(share.memory.text)
-            for job, share in between_queries(shares.items())
-            if share.memory and share.spans and job.cursor == 0
+            job.subject: traits(portion.memory.text)
+            for job, portion in between_queries(portions.items())
+            if portion.memory and portion.spans and job.cursor == 0
         }
 
         def commit(tx: Transaction, state: BatchState) -> None:
             existing = memories.existing(tx, [job.subject for job in state.current])
-            spans = {j.subject: s.spans for j, s in shares.items() if j.subject in existing}
+            spans = {j.subject: s.spans for j, s in portions.items() if j.subject in existing}
             passages.record(tx, spans, {pk: flags[pk] for pk in existing & flags.keys()})
-            _move_on(tx, state, shares, then="embed")
+            _advance_jobs(tx, state, portions, then="embed")
 
         return commit
 
     def _embed(self, batch: Sequence[Job]) -> Commit:
-        shares = self._write(batch, _EMBED_PASSAGES, self.embedder)
-        return lambda tx, state: _move_on(tx, state, shares, then=None)
+        portions = self._write(batch, _EMBED_PASSAGES, self.embedder)
+        return lambda tx, state: _advance_jobs(tx, state, portions, then=None)
 
     def _write(
         self, batch: Sequence[Job], budget: int, embedder: Embedder | None
-    ) -> dict[Job, _Share]:
-        batch = _in_turns(batch)
+    ) -> dict[Job, _Portion]:
+        """Index about `budget` passages of a batch, and return what was done for each job."""
+        batch = _alternate_spaces(batch)
         with self.database.read() as tx:
             pks = memories.loadable_together(tx, [job.subject for job in batch])
             loaded = memories.by_pks(tx, pks)
         chunker = self.embedder.chunker
         cut = chunker.spans if embedder else chunker.outline
-        shares: dict[Job, _Share] = {}
+        portions: dict[Job, _Portion] = {}
         todo: list[Passage] = []
         for job in between_queries(batch[: len(pks)]):
-            share = _share(loaded.get(job.subject), cut, job.cursor, budget // len(pks))
-            shares[job] = share
-            if share.memory:
-                todo += (Passage(job.space, share.memory, span) for span in share.spans)
+            portion = _next_portion(loaded.get(job.subject), cut, job.cursor, budget // len(pks))
+            portions[job] = portion
+            if portion.memory:
+                todo += (Passage(job.space, portion.memory, span) for span in portion.spans)
             if len(todo) >= budget:  # the other jobs are released as they are
                 break
         if todo:
             self.index.upsert(points(todo, embedder))
-        if gone := [job.subject for job, share in shares.items() if share.memory is None]:
+        if gone := [job.subject for job, portion in portions.items() if portion.memory is None]:
             self.index.remove(gone)
-        return shares
+        return portions
 
 
-def _in_turns(batch: Sequence[Job]) -> list[Job]:
-    """A job from each space, then a second from each, as the budget may not stretch to all."""
+def _alternate_spaces(batch: Sequence[Job]) -> list[Job]:
+    """Order jobs so that the spaces alternate, as the budget may not stretch to all of them."""
     by_space = (list(group) for _, group in groupby(batch, key=lambda job: job.space))
     return [job for turn in zip_longest(*by_space) for job in turn if job]
 
 
-def _share(memory: Memory | None, cut: _Cut, cursor: int, most: int) -> _Share:
+def _next_portion(memory: Memory | None, cut: _Cut, cursor: int, most: int) -> _Portion:
+    """Cut up to `most` passages of a memory, from the character `cursor` on."""
     if memory is None or not memory.recallable:
-        return _Share(None)
+        return _Portion(None)
     if is_short(memory.text):  # all at once, or its later words could not be found in between
-        return _Share(memory, list(cut(memory.text, cursor)))
+        return _Portion(memory, list(cut(memory.text, cursor)))
     spans = list(islice(cut(memory.text, cursor), most + 1))
-    return _Share(memory, spans[:most], last=len(spans) <= most)
+    return _Portion(memory, spans[:most], last=len(spans) <= most)
 
 
-def _move_on(
-    tx: Transaction, state: BatchState, shares: dict[Job, _Share], then: Task | None
+def _advance_jobs(
+    tx: Transaction, state: BatchState, portions: dict[Job, _Portion], then: Task | None
 ) -> None:
+    """Finish each job, or move it to its next passage or to the task `then`."""
     done: list[Job] = []
     onward: list[tuple[Job, Task, int]] = []
     for job in state.current:
-        if (share := shares.get(job)) is None:
+        if (portion := portions.get(job)) is None:
             continue
-        if not share.last:
-            onward.append((job, job.task, share.spans[-1].end))
-        elif then and share.memory:
+        if not portion.last:
+            onward.append((job, job.task, portion.spans[-1].end))
+        elif then and portion.memory:
             onward.append((job, then, 0))
         else:
             done.append(job)

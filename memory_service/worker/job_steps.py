@@ -26,7 +26,10 @@ Commit = Callable[[Transaction, BatchState], None]
 
 @dataclass(frozen=True, slots=True)
 class JobStep:
-    """`run` does the slow work outside any transaction, and returns how to commit it."""
+    """One task's code, and how many jobs it takes at once.
+
+    `run` does the slow work outside any transaction, and returns how to commit it.
+    """
 
     task: Task
     run: Callable[[Sequence[Job]], Commit]
@@ -34,5 +37,5 @@ class JobStep:
 
 
 def finish(tx: Transaction, state: BatchState) -> None:
-    """The commit of a step that has nothing to record."""
+    """Finish the batch's jobs. This is the commit of a step that has nothing to record."""
     jobs.finish(tx, state.current)

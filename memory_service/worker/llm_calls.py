@@ -24,7 +24,10 @@ _LEAST_ANSWER = 500
 
 @dataclass(frozen=True, slots=True)
 class ShownTurns:
-    """`entries` for the fence. They cover the turns `read`, of which those `shown` had words."""
+    """Turns as they are shown to the LLM.
+
+    `entries` go inside the fence. They cover the turns `read`, of which those `shown` had words.
+    """
 
     entries: tuple[str, ...]
     read: tuple[Memory, ...]
@@ -33,13 +36,19 @@ class ShownTurns:
 
 @dataclass(frozen=True, slots=True)
 class LlmCaller:
-    """`admit` is the door that all stored text passes: limits and redaction."""
+    """Asks the LLM about stored text, and makes its answers fit to store.
+
+    `admit` applies the limits and the redaction that all stored text passes.
+    """
 
     llm: Llm | None
     admit: Callable[[Draft], tuple[Draft, int]]
 
     def ask(self, use: str, task: str, entries: Sequence[str], cue: str, room: int) -> str:
-        """`task` instructs, `entries` go inside the fence, and `cue` follows it."""
+        """Call the LLM, and return its answer.
+
+        `task` instructs, `entries` go inside the fence, and `cue` follows it.
+        """
         if self.llm is None:
             raise LlmError("This job needs an LLM. Set MEMORY_LLM_MODEL where the worker runs.")
         messages = [
@@ -49,8 +58,11 @@ class LlmCaller:
         # Far more than is kept, since a reasoning model's thinking counts against it.
         return self.llm.complete(messages, use=use, max_tokens=max(room // 2, _LEAST_ANSWER))
 
-    def keep(self, text: str, max_tokens: int) -> str:
-        """The LLM's words as they may be stored. Cutting first could leave half of a secret."""
+    def redact_and_cut(self, text: str, max_tokens: int) -> str:
+        """Redact the LLM's text, and then cut it to `max_tokens`.
+
+        Cutting first could leave half of a secret.
+        """
         draft, _ = self.admit(Draft(kind="summary", text=without_blocks(text).strip()))
         if not (text := draft.text):
             raise LlmError("The LLM only repeated what it was shown.")
@@ -70,12 +82,15 @@ def retry_with_less_room(attempt: Callable[[int], T]) -> T:
 
 
 def show_turns(turns: Sequence[Memory], room: int, *, with_tools: bool) -> ShownTurns:
-    """As many of the first turns as fit, and at least one. A long turn shows only its start."""
+    """Render as many of the first turns as fit in `room` tokens, and at least one.
+
+    A long turn shows only its start.
+    """
     most = min(room, _MOST_A_TURN)
     entries, read, shown = list[str](), list[Memory](), list[Memory]()
     for turn in turns:
         pieces = list(_pieces(turn, with_tools))[: most // _LEAST_A_PART]
-        said = "".join(entry(piece, most // len(pieces)) for piece in pieces)
+        said = "".join(render_entry(piece, most // len(pieces)) for piece in pieces)
         if (room := room - count_tokens(said)) < 0 and read:
             break
         read.append(turn)
@@ -85,11 +100,13 @@ def show_turns(turns: Sequence[Memory], room: int, *, with_tools: bool) -> Shown
     return ShownTurns(tuple(entries), tuple(read), tuple(shown))
 
 
-def entry(memory: Memory, room: int) -> str:
+def render_entry(memory: Memory, room: int) -> str:
+    """Render a memory as one entry of the fence, within `room` tokens."""
     return shown_entry(memory, Span(0, len(memory.text)), room)[0]
 
 
 def all_still_exist(tx: Transaction, basis: Collection[Memory]) -> bool:
+    """Say whether none of these memories has been erased or edited since it was read."""
     pks = {memory.pk for memory in basis}
     return memories.existing(tx, pks) == pks
 
@@ -100,7 +117,7 @@ def keep_queued(tx: Transaction, state: BatchState) -> None:
 
 
 def _pieces(turn: Memory, with_tools: bool) -> Iterator[Memory]:
-    """Each part of a turn on its own, without the blocks that were posted back in it."""
+    """Yield each part of a turn as a memory, without the recalled blocks posted back in it."""
     for part in turn.parts or [Part("text", Span(0, len(turn.text)))]:
         is_prose = part.type == "text" and turn.role != "tool"
         if (is_prose or with_tools) and (text := without_blocks(part.span.of(turn.text)).strip()):

@@ -1,4 +1,4 @@
-"""From passages of memories to points for the index."""
+"""Turning passages of memories into points for the index."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,13 +12,15 @@ from memory_service.text.keywords import passage_vector
 
 @dataclass(frozen=True, slots=True)
 class Passage:
+    """A span of a memory's text, with the `pk` of its space."""
+
     space: int
     memory: Memory
     span: Span
 
 
 def points(passages: Sequence[Passage], embedder: Embedder | None) -> list[Point]:
-    """With no embedder, the points have keywords alone."""
+    """Make a point for each passage. With no embedder, the points have keywords alone."""
     dense = None
     if embedder is not None and passages:
         dense = embedder.passages([passage_input(each.memory, each.span) for each in passages])

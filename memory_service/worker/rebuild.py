@@ -1,4 +1,4 @@
-"""Keeping the index tied to the database and the model: rebuilding it, and `reindex`."""
+"""Rebuilding the index when it no longer matches the database or the model, or on request."""
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +25,8 @@ _PASSAGES_AT_ONCE = 256
 
 @dataclass(frozen=True, slots=True)
 class Rebuilder:
+    """Checks the index against the database and the model, and builds a new one."""
+
     database: Database
     index: Index
     embedder: Embedder
@@ -35,11 +37,11 @@ class Rebuilder:
     def ensure(self) -> None:
         """Queue a rebuild if the index is missing, damaged, outdated or another database's."""
         with self.database.read() as tx:
-            if self._sound(tx):
+            if self._is_usable(tx):
                 return
         with self.database.write() as tx:
             tx.lock_setup()
-            if self._sound(tx):
+            if self._is_usable(tx):
                 return
             stamp, was_taking_writes = self._new_stamp(), self.index.stamp() is not None
             with self.index.replacement(stamp):
@@ -69,7 +71,8 @@ class Rebuilder:
             installation.put(tx, "index_epoch", stamp.epoch)
             installation.clear(tx, "next_index_epoch")
 
-    def _sound(self, tx: Transaction) -> bool:
+    def _is_usable(self, tx: Transaction) -> bool:
+        """Say whether the index is usable. Raise `SetupError` if another model built it."""
         epochs = installation.get(tx, "next_index_epoch"), installation.get(tx, "index_epoch")
         stamp = self.index.stamp()
         if stamp is None or stamp.epoch not in epochs:
@@ -85,7 +88,7 @@ class Rebuilder:
         return Stamp(secrets.token_hex(8), self.embedder.name, self.embedder.dimensions, ANALYSER)
 
     def _everything(self) -> Iterator[dict[int, int]]:
-        """The space of each memory by `pk`, a batch at a time, new arrivals included."""
+        """Yield batches that map each memory's `pk` to its space, new arrivals included."""
         after = 0
         while True:
             with self.database.read() as tx:
@@ -112,7 +115,7 @@ class Rebuilder:
             passages.record(tx, {pk: spans[pk] for pk in kept}, {pk: flags[pk] for pk in kept})
 
     def _catch_up(self, built: dict[int, int]) -> None:
-        """Queue what was written or erased behind the builder's back."""
+        """Queue what was written or erased while the new index was being built."""
         for batch in self._everything():
             missed = {pk: space for pk, space in batch.items() if built.pop(pk, None) is None}
             self._queue(missed)

@@ -1,4 +1,4 @@
-"""What the reviewer asks the LLM for, and the reading of its answer."""
+"""The reviewer's prompts, and the parsing of the LLM's answer."""
 
 import json
 import re
@@ -38,7 +38,7 @@ _OPENINGS_TRIED = 20
 
 
 def _as_text(value: object) -> object:
-    """Models often give null for nothing, and a list for several lines."""
+    """Read null as an empty text and a list as lines, as models often give those."""
     if isinstance(value, list) and all(isinstance(line, str) for line in value):
         return "\n".join(value)
     return "" if value is None else value
@@ -48,7 +48,7 @@ _Text = Annotated[str, BeforeValidator(_as_text)]
 
 
 class FoundNote(BaseModel):
-    """Any other field, such as a kind, is ignored."""
+    """A keyed note that the LLM proposes. Any other field, such as a kind, is ignored."""
 
     model_config = ConfigDict(str_strip_whitespace=True)
 
@@ -57,6 +57,8 @@ class FoundNote(BaseModel):
 
 
 class Findings(BaseModel):
+    """What the LLM found in a session's new turns: notes, and news for three blocks."""
+
     model_config = ConfigDict(str_strip_whitespace=True)
 
     notes: list[FoundNote] = Field(max_length=MOST_NOTES)
@@ -66,7 +68,7 @@ class Findings(BaseModel):
 
     @classmethod
     def of(cls, answer: str) -> Self:
-        """The object may have prose or a code fence around it."""
+        """Parse the LLM's answer, whose object may have prose or a code fence around it."""
         for opening in islice(re.finditer(r"\{", answer), _OPENINGS_TRIED):
             with suppress(ValueError, RecursionError):
                 value, _ = json.JSONDecoder(strict=False).raw_decode(answer, opening.start())

@@ -24,8 +24,8 @@ from memory_service.worker.llm_calls import (
     LlmCaller,
     ShownTurns,
     all_still_exist,
-    entry,
     keep_queued,
+    render_entry,
     retry_with_less_room,
     show_turns,
 )
@@ -41,7 +41,10 @@ _KEY_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 
 @dataclass(frozen=True, slots=True)
 class _Change:
-    """`rivals` stood in the draft's place when it was written, from them and from `basis`."""
+    """A note or block to store.
+
+    `rivals` are the memories that it replaces, and `basis` is all that it was written from.
+    """
 
     draft: Draft
     rivals: Sequence[Memory]
@@ -50,6 +53,8 @@ class _Change:
 
 @dataclass(frozen=True, slots=True)
 class Reviewer:
+    """The job that reads a session's new turns, and updates notes and blocks from them."""
+
     database: Database
     spaces: Spaces
     llm_caller: LlmCaller
@@ -87,19 +92,26 @@ class Reviewer:
     def _drafts(self, findings: Findings, session: str) -> Iterator[Draft]:
         notes: dict[str, list[str]] = {}
         for note in findings.notes:
-            words = _KEY_WORD.findall(self.llm_caller.keep(note.key, _LONGEST_KEY).lower())
+            words = _KEY_WORD.findall(
+                self.llm_caller.redact_and_cut(note.key, _LONGEST_KEY).lower()
+            )
             notes.setdefault("-".join(words)[:_LONGEST_KEY], []).append(note.text)
         for key, texts in notes.items():
-            text = self.llm_caller.keep(" ".join(dict.fromkeys(texts)), MOST_TOKENS["semantic"])
+            text = self.llm_caller.redact_and_cut(
+                " ".join(dict.fromkeys(texts)), MOST_TOKENS["semantic"]
+            )
             yield Draft(kind="semantic", key=key, text=text)
         for name, scope in (("preferences", None), ("goals", session), ("tasks", session)):
             if text := getattr(findings, name):
-                text = self.llm_caller.keep(text, MOST_TOKENS["scratchpad"])
+                text = self.llm_caller.redact_and_cut(text, MOST_TOKENS["scratchpad"])
                 block_id = blocks.block_id(scope, name)
                 yield Draft(kind="scratchpad", id=block_id, key=name, session=scope, text=text)
 
     def _change(self, space: Space, draft: Draft, basis: Sequence[Memory]) -> _Change | None:
-        """None if the place is someone else's, or if what stands there says it all."""
+        """Merge a draft with the note or block that it replaces.
+
+        Return None if that one is not the reviewer's own, or already says it all.
+        """
         with self.database.read() as tx:
             rivals = reviews.rivals(tx, space, draft)
             # Turns that were erased during the last call must not reach another.
@@ -116,9 +128,9 @@ class Reviewer:
 
     def _merge(self, old: Memory, draft: Draft, basis: Sequence[Memory], room: int) -> str:
         news = replace(old, text=draft.text, created_at=max(m.created_at for m in basis))
-        entries = [entry(old, _ROOM_AN_ENTRY), entry(news, _ROOM_AN_ENTRY)]
+        entries = [render_entry(old, _ROOM_AN_ENTRY), render_entry(news, _ROOM_AN_ENTRY)]
         answer = self.llm_caller.ask("review", MERGE, entries, MERGE_CUE, room)
-        return self.llm_caller.keep(answer, MOST_TOKENS[draft.kind])
+        return self.llm_caller.redact_and_cut(answer, MOST_TOKENS[draft.kind])
 
     def _commit(
         self,
@@ -128,7 +140,10 @@ class Reviewer:
         tx: Transaction,
         state: BatchState,
     ) -> None:
-        """All or nothing: if anything that it rests on has changed, the turns are read again."""
+        """Store all of the changes or, if anything that they rest on has changed, none.
+
+        In that case the turns are read again.
+        """
         keep_queued(tx, state)
         space = self.spaces.by_pk(tx, job.space)
         if state.lost or space is None or not space.reviewer or not all_still_exist(tx, said.read):
@@ -144,7 +159,10 @@ class Reviewer:
 
 
 def _borrowed_from(known: Sequence[Memory], draft: Draft, said: ShownTurns) -> list[Memory]:
-    """The notes whose keys, which the LLM saw, hold a word of the draft that no turn does."""
+    """Find the known notes from whose keys the draft may have copied a word.
+
+    Those are the keys, which the LLM saw, that hold a word of the draft that no turn does.
+    """
     foreign = _terms(f"{draft.key} {draft.text}") - _terms(FIND + "".join(said.entries))
     return [note for note in known if foreign & _terms(str(note.key))]
 

@@ -24,7 +24,10 @@ _STOP_SECONDS = 10
 
 @dataclass(frozen=True, slots=True)
 class RetryPolicy:
-    """A job waits `backoff` after its first failure, twice that after its second, and so on."""
+    """How often, and how soon, a failed job is tried again.
+
+    A job waits `backoff` after its first failure, twice that after its second, and so on.
+    """
 
     attempts: int = 5
     backoff: timedelta = timedelta(seconds=2)
@@ -35,13 +38,18 @@ class RetryPolicy:
 
 @dataclass(frozen=True, slots=True)
 class PeriodicTask:
+    """Work that the worker repeats at an interval, outside the queue."""
+
     name: str
     every: timedelta
     run: Callable[[], object]
 
 
 class Worker:
-    """Each lane of steps has a thread, so a slow kind of work never holds up a quick one."""
+    """Runs the queue's jobs and the periodic tasks.
+
+    A lane is a list of steps with a thread of its own, so slow work never holds up quick work.
+    """
 
     def __init__(
         self,
@@ -63,6 +71,7 @@ class Worker:
         self._threads: list[threading.Thread] = []
 
     def start(self) -> None:
+        """Start a thread for each lane and each periodic task."""
         self._database.on_queued = self._wake
         loops = [partial(self._serve, *lane) for lane in self._lanes]
         loops += [partial(self._repeat, periodic) for periodic in self._periodic_tasks]
@@ -113,7 +122,7 @@ class Worker:
         return batch
 
     def _attempt(self, step: JobStep, batch: Sequence[Job]) -> bool:
-        if self._spent(batch[0], batch[0].attempts - 1):
+        if self._out_of_attempts(batch[0], batch[0].attempts - 1):
             self._record_failure(batch, "It was interrupted every time that it ran.")
             return True
         try:
@@ -145,7 +154,7 @@ class Worker:
     def _record_failure(self, batch: Sequence[Job], error: str) -> None:
         job, policy = batch[0], self._policy
         JOB_FAILURES.labels(job.task).inc()
-        failed = self._spent(job, job.attempts)
+        failed = self._out_of_attempts(job, job.attempts)
         delay = min(policy.backoff * 2 ** min(job.attempts - 1, 10), policy.longest_backoff)
         if len(batch) > 1:
             delay = timedelta(0)  # most are innocent, and each now runs alone
@@ -156,8 +165,8 @@ class Worker:
             )
             jobs.release(tx, job.lease)
 
-    def _spent(self, job: Job, attempts: int) -> bool:
-        """An erasure is never given up."""
+    def _out_of_attempts(self, job: Job, attempts: int) -> bool:
+        """Say whether a job has used up its attempts. An erasure is never given up."""
         return attempts >= self._policy.attempts and job.task not in ERASING
 
     def _serve(self, lane: Sequence[JobStep], woken: threading.Event) -> None:

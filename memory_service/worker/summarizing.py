@@ -34,6 +34,8 @@ _CUE = "Write the updated summary in at most 250 words, and nothing else."
 
 @dataclass(frozen=True, slots=True)
 class Summarizer:
+    """The job that keeps a session's summary up with the turns that have left its window."""
+
     database: Database
     spaces: Spaces
     llm_caller: LlmCaller
@@ -67,10 +69,10 @@ class Summarizer:
     def _fold(
         self, so_far: Summary | None, new: Sequence[Memory], room: int
     ) -> tuple[str, Sequence[Memory]]:
-        """The new summary, and the turns that it has taken in."""
+        """Ask the LLM for a new summary. Return it with the turns that it covers."""
         said = show_turns(new, room, with_tools=True)
         if not said.entries:
             return so_far.text if so_far else "", said.read
         earlier = [summary_line(so_far.text, so_far.created_at)] if so_far and so_far.text else []
         answer = self.llm_caller.ask("summary", _TASK, [*earlier, *said.entries], _CUE, room)
-        return self.llm_caller.keep(answer, MOST_TOKENS), said.read
+        return self.llm_caller.redact_and_cut(answer, MOST_TOKENS), said.read

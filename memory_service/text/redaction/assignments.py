@@ -1,9 +1,9 @@
-"""Credentials that only the name beside them gives away: `password = ...`, `"api_key": ...`."""
+"""Finding credentials by the name beside them, as in `password = ...` or `"api_key": ...`."""
 
 import re
 from collections.abc import Iterator
 
-from memory_service.text.redaction.hits import PLACEHOLDER, Hit, before
+from memory_service.text.redaction.spans import PLACEHOLDER, SensitiveSpan, words_before
 
 _NAME = (
     r"(?:(?P<password>pass(?:word|wd|phrase|code)|(?<=[_.;-])pwd"
@@ -47,23 +47,24 @@ _NOT_A_VALUE = re.compile(
 )
 
 
-def assigned_secrets(text: str) -> Iterator[Hit]:
+def assigned_secrets(text: str) -> Iterator[SensitiveSpan]:
+    """Find values that are assigned to a secret's name, and authorization headers' tokens."""
     lowered = text.lower()
     if any(hint in lowered for hint in _HINTS):
         position = 0
         while match := _ASSIGNMENT.search(text, position):
-            hit = _assigned(match)
-            position = hit.end if hit else match.end()
-            if hit:
-                yield hit
+            span = _assigned(match)
+            position = span.end if span else match.end()
+            if span:
+                yield span
     if "bearer" in lowered or "authorization" in lowered:
         for match in _AUTHORIZATION.finditer(text):
             if _is_random(match[1].rstrip(".")):
-                yield Hit(*match.span(1), "token")
+                yield SensitiveSpan(*match.span(1), "token")
 
 
 def kind_under(key: str, value: str) -> str | None:
-    """The kind of secret that `value` is, given that it is what a JSON `key` holds."""
+    """Return the kind of secret that `value` is when a JSON `key` holds it, or None."""
     match = _KEY.search(key)
     kind = match and _kind(match)
     if match and key.endswith("s") and kind == "token":
@@ -73,26 +74,34 @@ def kind_under(key: str, value: str) -> str | None:
 
 def _kind(name: re.Match[str]) -> str | None:
     kind = next(kind for kind in _KINDS if name[kind])
-    return None if kind == "token" and _CURSOR.search(before(name.string, name.start())) else kind
+    return (
+        None
+        if kind == "token" and _CURSOR.search(words_before(name.string, name.start()))
+        else kind
+    )
 
 
-def _assigned(match: re.Match[str]) -> Hit | None:
+def _assigned(match: re.Match[str]) -> SensitiveSpan | None:
     kind = _kind(match)
-    is_flag = before(match.string, match.start()).rpartition(" ")[2].startswith("--")
+    is_flag = words_before(match.string, match.start()).rpartition(" ")[2].startswith("--")
     if kind is None or (match["sign"] == " " and not is_flag):
         return None
     if match["quote"]:
         # In `input("Password: ")` the quote closes a string, and what follows it is code.
         found = _is_literal_secret(kind, match["quoted"]) and match["quoted"][0] not in " ),"
-        return Hit(*match.span("quoted"), kind) if found else None
+        return SensitiveSpan(*match.span("quoted"), kind) if found else None
     # Only its start is judged, so that a long run of near misses is not read again for each.
     start, limit = match.span("bare")
     value = _bare_value(match.string, start, limit)
     if _CODE.match(value) or not _is_literal_secret(kind, value):
         return None
-    if not (_is_random(value) or _is_setting(match, Hit(start, start + len(value), kind))):
+    if not (
+        _is_random(value) or _is_setting(match, SensitiveSpan(start, start + len(value), kind))
+    ):
         return None
-    return Hit(start, start + len(_bare_value(match.string, start, len(match.string))), kind)
+    return SensitiveSpan(
+        start, start + len(_bare_value(match.string, start, len(match.string))), kind
+    )
 
 
 def _bare_value(text: str, start: int, limit: int) -> str:
@@ -109,7 +118,7 @@ def _is_literal_secret(kind: str, value: str) -> bool:
 
 
 def _is_random(value: str) -> bool:
-    """Unlike a word or a variable's name."""
+    """Say whether a value looks random, unlike a word or a variable's name."""
     if len(value) < 6 or not value.isascii() or _STAND_IN.fullmatch(value):
         return False
     capitals = sum(map(str.isupper, value))
@@ -118,12 +127,12 @@ def _is_random(value: str) -> bool:
     )
 
 
-def _is_setting(match: re.Match[str], hit: Hit) -> bool:
-    """A plain word that ends a line of configuration, where code would have a variable."""
-    value, sign = match.string[hit.start : hit.end], match["sign"]
-    following = match.string[hit.end : hit.end + 1]
+def _is_setting(match: re.Match[str], span: SensitiveSpan) -> bool:
+    """Say whether a plain word ends a line of configuration, and is not a variable in code."""
+    value, sign = match.string[span.start : span.end], match["sign"]
+    following = match.string[span.end : span.end + 1]
     if len(value) < 6 or not value.isascii() or _NOT_A_VALUE.search(value):
         return False
     if sign in ("=", " "):
         return following not in (",", ")")
-    return sign.strip() == ":" and hit.kind == "password" and following in ("", "\n", "\r", "\\")
+    return sign.strip() == ":" and span.kind == "password" and following in ("", "\n", "\r", "\\")

@@ -1,11 +1,11 @@
-"""Payment card numbers: an issuer's prefix and length, and a valid check digit."""
+"""Finding payment card numbers."""
 
 import re
 from collections.abc import Iterator
 
 from stdnum import luhn
 
-from memory_service.text.redaction.hits import WORD_START, Hit, before
+from memory_service.text.redaction.spans import WORD_START, SensitiveSpan, words_before
 
 _LONG_NUMBER = re.compile(r"[2-6][0-9]{3}[ \xa0-]?[0-9]{4}")
 _CANDIDATE = re.compile(
@@ -29,7 +29,8 @@ _OTHER_NUMBER = re.compile(
 )
 
 
-def card_numbers(text: str) -> Iterator[Hit]:
+def card_numbers(text: str) -> Iterator[SensitiveSpan]:
+    """Find numbers with an issuer's prefix and length, and a valid check digit."""
     if not _LONG_NUMBER.search(text):
         return
     for match in _CANDIDATE.finditer(text):
@@ -37,6 +38,6 @@ def card_numbers(text: str) -> Iterator[Hit]:
         if (
             _ISSUED.fullmatch(digits)
             and luhn.is_valid(digits)
-            and not _OTHER_NUMBER.search(before(text, match.start()))
+            and not _OTHER_NUMBER.search(words_before(text, match.start()))
         ):
-            yield Hit(*match.span(1), "card")
+            yield SensitiveSpan(*match.span(1), "card")

@@ -1,9 +1,9 @@
-"""Credentials that their own shape gives away."""
+"""Finding credentials by their own shape."""
 
 import re
 from collections.abc import Iterator
 
-from memory_service.text.redaction.hits import WORD_START, Hit
+from memory_service.text.redaction.spans import WORD_START, SensitiveSpan
 
 _API_KEYS = (
     r"sk-[\w-]{20,}",  # OpenAI, Anthropic, OpenRouter, DeepSeek
@@ -45,20 +45,23 @@ _URL_PASSWORD = re.compile(r"""://[^\s/:"'<>\[\]]{0,200}+:(?!\d{1,5}[?#,])([^\s/
 _VARIABLE = re.compile(r"\$\{.*\}|\$[A-Z_]+|\{.*\}|\[.*\]|%s|\*+")
 
 
-def prefixed_keys(text: str) -> Iterator[Hit]:
+def prefixed_keys(text: str) -> Iterator[SensitiveSpan]:
+    """Find API keys and tokens that start with their issuer's prefix."""
     for match in _PREFIXED.finditer(text):
         if not _SLUG.fullmatch(match[0]):
-            yield Hit(*match.span(), str(match.lastgroup))
+            yield SensitiveSpan(*match.span(), str(match.lastgroup))
 
 
-def private_keys(text: str) -> Iterator[Hit]:
+def private_keys(text: str) -> Iterator[SensitiveSpan]:
+    """Find private keys in PEM form."""
     for match in _PRIVATE_KEY.finditer(text):
-        yield Hit(*match.span(), "private_key")
+        yield SensitiveSpan(*match.span(), "private_key")
 
 
-def url_credentials(text: str) -> Iterator[Hit]:
+def url_credentials(text: str) -> Iterator[SensitiveSpan]:
+    """Find passwords in URLs, and the secret paths of webhooks."""
     for match in _WEBHOOK.finditer(text):
-        yield Hit(*match.span(1), "token")
+        yield SensitiveSpan(*match.span(1), "token")
     for match in _URL_PASSWORD.finditer(text):
         if not _VARIABLE.fullmatch(match[1]):
-            yield Hit(*match.span(1), "password")
+            yield SensitiveSpan(*match.span(1), "password")

@@ -1,4 +1,4 @@
-"""E-mail addresses, phone numbers and IBANs."""
+"""Finding e-mail addresses, phone numbers and IBANs."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import phonenumbers
 from stdnum import iban
 
-from memory_service.text.redaction.hits import WORD_START, Hit, before
+from memory_service.text.redaction.spans import WORD_START, SensitiveSpan, words_before
 
 # Scripts from U+0530 on are left out: some have no spaces, and an address would take a sentence.
 _LETTER = r"A-Za-z\u00c0-\u052f"
@@ -30,31 +30,34 @@ _PHONE_LABEL = re.compile(
 _IBAN = re.compile(rf"{WORD_START}(?=([A-Za-z]{{2}}\d\d(?: ?[A-Za-z0-9]){{11,30}})\b)", re.ASCII)
 
 
-def email_addresses(text: str) -> Iterator[Hit]:
+def email_addresses(text: str) -> Iterator[SensitiveSpan]:
     for domain in _DOMAIN.finditer(text):
         mailbox = _MAILBOX.search(text, max(0, domain.start() - 64), domain.start())
         if mailbox and not domain[0].endswith(_FILE_TYPES):
-            yield Hit(mailbox.start(), domain.end(), "email")
+            yield SensitiveSpan(mailbox.start(), domain.end(), "email")
 
 
-def phone_numbers(text: str) -> Iterator[Hit]:
-    """A number needs a country code, North American punctuation, or a word such as "phone"."""
+def phone_numbers(text: str) -> Iterator[SensitiveSpan]:
+    """Find phone numbers.
+
+    A number needs a country code, North American punctuation, or a word such as "phone".
+    """
     for match in _PHONE.finditer(text):
         start = match.start()
-        if _PHONE_LABEL.search(before(text, start)):
-            yield Hit(*match.span(1), "phone")
+        if _PHONE_LABEL.search(words_before(text, start)):
+            yield SensitiveSpan(*match.span(1), "phone")
         elif number := next(filter(_is_phone_number, _prefixes(match[1])), None):
-            yield Hit(start, start + len(number), "phone")
+            yield SensitiveSpan(start, start + len(number), "phone")
 
 
-def ibans(text: str) -> Iterator[Hit]:
+def ibans(text: str) -> Iterator[SensitiveSpan]:
     for match in _IBAN.finditer(text):
         if number := next(filter(iban.is_valid, _prefixes(match[1])), None):
-            yield Hit(match.start(), match.start() + len(number), "iban")
+            yield SensitiveSpan(match.start(), match.start() + len(number), "iban")
 
 
 def _prefixes(candidate: str) -> Iterator[str]:
-    """Longest first, cut at spaces, because a candidate may run on into what follows it."""
+    """Yield a candidate, and then shorter ones cut at its spaces, as it may run on too far."""
     while len(candidate) >= 8:
         yield candidate
         candidate = candidate.rpartition(" ")[0]

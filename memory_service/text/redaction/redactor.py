@@ -7,7 +7,13 @@ from itertools import count
 from typing import Any
 
 from memory_service.text.redaction import assignments, cards, credentials
-from memory_service.text.redaction.hits import PLACEHOLDER, Finder, before, placeholder, replace
+from memory_service.text.redaction.spans import (
+    PLACEHOLDER,
+    Finder,
+    placeholder,
+    replace,
+    words_before,
+)
 
 # A placeholder can uncover a word boundary, and so a neighbour. The bound keeps the time linear.
 _PASSES = 4
@@ -17,7 +23,10 @@ _JSON_TOKEN = re.compile(
 
 
 class Redactor:
-    """Each method returns the redacted value and the number of placeholders that it added."""
+    """Redacts secrets, personal data or both.
+
+    Each method returns the redacted value and the number of placeholders that it added.
+    """
 
     def __init__(self, secrets: bool, pii: bool) -> None:
         self._secrets = secrets
@@ -36,6 +45,7 @@ class Redactor:
             self._finders += personal.email_addresses, personal.ibans, personal.phone_numbers
 
     def text(self, text: str) -> tuple[str, int]:
+        """Redact prose."""
         return self._labelled("", text)
 
     def json(self, value: Any) -> tuple[Any, int]:
@@ -52,19 +62,21 @@ class Redactor:
         return self._document(text)
 
     def _labelled(self, label: str, text: str) -> tuple[str, int]:
-        """The finders read `label` as the words before `text`."""
+        """Redact `text`, letting the finders read `label` as the words before it."""
         total = 0
         for _ in range(_PASSES):
             whole = label + text
-            hits = [hit for find in self._finders for hit in find(whole) if hit.start >= len(label)]
-            if not hits:
+            spans = [
+                span for find in self._finders for span in find(whole) if span.start >= len(label)
+            ]
+            if not spans:
                 break
-            whole, added = replace(whole, hits)
+            whole, added = replace(whole, spans)
             text, total = whole[len(label) :], total + added
         return text, total
 
     def _value(self, key: str, value: str) -> tuple[str, int]:
-        label = before(key, len(key))
+        label = words_before(key, len(key))
         redacted, added = self._labelled(f"{label}\n", value)
         kind = assignments.kind_under(label, value) if self._secrets else None
         if kind is None or (added == 1 and PLACEHOLDER.fullmatch(redacted)):

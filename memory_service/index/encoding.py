@@ -1,4 +1,4 @@
-"""How points, queries and hits look on their way to and from either Qdrant."""
+"""Encoding points and queries for Qdrant, embedded or remote, and decoding its hits."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -35,20 +35,24 @@ class ReplacementWriter:
 
 
 def tenant(space: int, *, scratchpad: bool = False) -> str:
-    """A space's scratchpad is a tenant of its own, so that most searches need one condition.
+    """Name the tenant that holds a space's points, or its scratchpad's.
 
-    Qdrant tests every further condition point by point, which makes a search four times as slow.
+    The scratchpad is a tenant of its own so that most searches need one condition. Qdrant tests
+    every further condition point by point, which makes a search four times as slow.
     """
     return f"{space}:scratchpad" if scratchpad else str(space)
 
 
 def tag_number(digest: str) -> int:
-    """Qdrant compares integers twice as fast as strings."""
+    """Turn a tag into an integer, which Qdrant compares twice as fast as a string."""
     return int.from_bytes(bytes.fromhex(digest), signed=True)
 
 
 def encode_point(point: Point, dimensions: int) -> Json:
-    """Qdrant accepts NaN and can be damaged by a malformed vector, so everything is checked."""
+    """Encode a point as JSON, or raise `ValueError`.
+
+    Qdrant accepts NaN and can be damaged by a malformed vector, so everything is checked.
+    """
     if not (0 <= point.start < 1 << _START_BITS and 0 <= point.memory.pk < 1 << _MEMORY_BITS):
         raise ValueError(f"Memory {point.memory.pk} at character {point.start} is out of range.")
     vectors: dict[str, Vector] = {KEYWORDS: _sparse(point.keywords)}
@@ -62,6 +66,7 @@ def encode_point(point: Point, dimensions: int) -> Json:
 
 
 def encode_search(search: Search, dimensions: int) -> Json:
+    """Encode a search as JSON, or raise `ValueError`."""
     if search.limit < 1:
         raise ValueError(f"A search's limit must be at least 1, not {search.limit}.")
     if isinstance(search.vector, np.ndarray):
@@ -70,7 +75,10 @@ def encode_search(search: Search, dimensions: int) -> Json:
 
 
 def decode_hits(point_ids: Sequence[int], point_scores: Sequence[float]) -> Hits:
-    """Ties go to the older point, so that the order does not depend on Qdrant's storage."""
+    """Turn Qdrant's ids and scores into a ranked list.
+
+    Ties go to the older point, so that the order does not depend on Qdrant's storage.
+    """
     ids = np.asarray(point_ids, dtype=np.int64)
     scores = np.asarray(point_scores, dtype=np.float32)
     order = np.lexsort((ids, -scores))
@@ -79,6 +87,7 @@ def decode_hits(point_ids: Sequence[int], point_scores: Sequence[float]) -> Hits
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    """Cut a sequence into runs of at most `size` items."""
     return (items[first : first + size] for first in range(0, len(items), size))
 
 

@@ -10,7 +10,9 @@ PLACEHOLDER = re.compile(r"\[REDACTED:[a-z_]{1,20}\]")
 WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 
 
-class Hit(NamedTuple):
+class SensitiveSpan(NamedTuple):
+    """The characters `start` up to `end` of a text, which are to be redacted as a `kind`."""
+
     start: int
     end: int
     kind: str
@@ -18,24 +20,27 @@ class Hit(NamedTuple):
 
 # A finder takes time linear in the text: every repeat in its pattern is either bounded, or
 # possessive and reached once for each run of the characters that it consumes.
-Finder = Callable[[str], Iterable[Hit]]
+Finder = Callable[[str], Iterable[SensitiveSpan]]
 
 
 def placeholder(kind: str) -> str:
     return f"[REDACTED:{kind}]"
 
 
-def replace(text: str, hits: Iterable[Hit]) -> tuple[str, int]:
-    """Overlapping hits become one placeholder, typed by the first of them."""
+def replace(text: str, spans: Iterable[SensitiveSpan]) -> tuple[str, int]:
+    """Put a placeholder in the place of each span, and count them.
+
+    Spans that overlap become one placeholder, typed by the first of them.
+    """
     pieces: list[str] = []
     done = 0
-    for hit in sorted(hits, key=lambda hit: hit.start):
-        if hit.start >= done:
-            pieces += text[done : hit.start], placeholder(hit.kind)
-        done = max(done, hit.end)
+    for span in sorted(spans, key=lambda span: span.start):
+        if span.start >= done:
+            pieces += text[done : span.start], placeholder(span.kind)
+        done = max(done, span.end)
     return "".join(pieces) + text[done:], len(pieces) // 2
 
 
-def before(text: str, position: int) -> str:
-    """The few words that could label what starts at `position`."""
+def words_before(text: str, position: int) -> str:
+    """Return the few words that could label what starts at `position`."""
     return text[max(0, position - 40) : position]
