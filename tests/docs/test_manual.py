@@ -6,15 +6,29 @@ from pathlib import Path
 
 import pytest
 
-from tests.docs import settings_table
+from tests.docs import layers_table, settings_table
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-RUNNABLE = ["README.md", "docs/api.md", "docs/erasure.md", "docs/client.md", "docs/tools.md"]
+RUNNABLE = [
+    "README.md",
+    "docs/guide.md",
+    "docs/api.md",
+    "docs/cli.md",
+    "docs/client.md",
+    "docs/context.md",
+    "docs/erasure.md",
+    "docs/tools.md",
+]
 
 
 def test_the_settings_table_is_current():
     assert settings_table.PAGE.read_text() == settings_table.render()
+
+
+def test_the_table_of_layers_is_current():
+    stale = "Run `python -m tests.docs.layers_table`."
+    assert layers_table.PAGE.read_text() == layers_table.render(), stale
 
 
 def anchors(page):
