@@ -1,4 +1,4 @@
-"""`python -m evals`."""
+"""Runs `python -m evals`, and reports an expected failure as one line."""
 
 import signal
 import sys

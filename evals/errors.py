@@ -2,4 +2,4 @@
 
 
 class EvalError(Exception):
-    """The message names the cause and, where there is one, the fix."""
+    """An expected failure. Its message names the cause and, where there is one, the fix."""

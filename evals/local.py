@@ -25,6 +25,8 @@ _INHERITED = ("embedding_model", "rerank_model", "ranker_weights", "cache_dir")
 
 @dataclass(frozen=True, slots=True)
 class LocalService:
+    """A running service that the evals started, and how long it took to become ready."""
+
     url: str
     process: psutil.Popen
     start_seconds: float
@@ -34,7 +36,10 @@ class LocalService:
 def local_service(
     data_dir: Path | None = None, env: Mapping[str, str] | None = None
 ) -> Iterator[LocalService]:
-    """A ready service with no key. Its data is removed afterwards, unless `data_dir` is given."""
+    """Run a service with no key until the block ends.
+
+    Its data is removed afterwards, unless `data_dir` is given.
+    """
     with TemporaryDirectory(prefix="memory-evals-") as scratch:
         port, log = _free_port(), Path(scratch, "service.log")
         data = {"MEMORY_DATA_DIR": str((data_dir or Path(scratch, "data")).resolve())}

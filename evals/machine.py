@@ -1,4 +1,4 @@
-"""The hardware that a figure was measured on."""
+"""Describes the hardware that a figure was measured on."""
 
 import platform
 import re

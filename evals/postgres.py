@@ -1,4 +1,4 @@
-"""A throwaway PostgreSQL server on loopback, for the tests and the evals."""
+"""Runs a throwaway PostgreSQL server on loopback, for the tests and the evals."""
 
 import os
 import secrets
@@ -26,7 +26,10 @@ def find_programs() -> Path | None:
 
 @dataclass(frozen=True, slots=True)
 class Postgres:
-    """Unless `durable`, it skips fsync, which matters only to timings and to a machine's crash."""
+    """Controls one PostgreSQL server.
+
+    Unless `durable`, it skips fsync, which matters only to timings and to a machine's crash.
+    """
 
     programs: Path
     folder: Path
@@ -34,7 +37,7 @@ class Postgres:
     durable: bool
 
     def new_database(self) -> str:
-        """The URL of a new, empty database."""
+        """Create an empty database, and return its URL."""
         name = f"memory_{secrets.token_hex(6)}"
         self.run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "memory", name)
         return f"postgresql://memory@127.0.0.1:{self.port}/{name}"
@@ -70,7 +73,7 @@ def throwaway_postgres(programs: Path, *, durable: bool = False) -> Iterator[Pos
 
 @contextmanager
 def postgres_for(database: DatabaseKind, *, durable: bool = False) -> Iterator[Postgres | None]:
-    """The server that an eval's `--database` calls for, if any."""
+    """Run the server that an eval's `--database` calls for, if any."""
     if database == "sqlite":
         yield None
         return
@@ -81,5 +84,5 @@ def postgres_for(database: DatabaseKind, *, durable: bool = False) -> Iterator[P
 
 
 def _user() -> str | None:
-    """PostgreSQL refuses to run as root."""
+    """Name the user to run PostgreSQL as, since it refuses to run as root."""
     return "nobody" if os.geteuid() == 0 else None

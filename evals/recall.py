@@ -1,4 +1,4 @@
-"""`python -m evals recall`."""
+"""The `recall` command: asks the service and the baselines each question, and writes reports."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -7,17 +7,17 @@ from typing import Annotated
 
 import typer
 
-from evals.api import Api
 from evals.cases import BUILT_IN, History, load
 from evals.errors import EvalError
+from evals.http_client import ServiceClient
 from evals.local import local_service
+from evals.measures import HEADLINE
+from evals.recall_results import AskedQuestion, compare, read_run, summarise
 from evals.reports import html, terminal
 from evals.reports.folder import DEFAULT_FOLDER, make_folder
-from evals.results import Trial, compare, read_run, summarise
-from evals.scorers import HEADLINE
 from evals.systems.baselines import baseline
 from evals.systems.protocol import System
-from evals.systems.service import Service
+from evals.systems.service import ServiceSystem
 from memory_service.domain.recall import Effort
 from memory_service.settings import Settings, load_settings
 
@@ -57,7 +57,7 @@ def recall(
     settings, chosen = load_settings(), load(cases or BUILT_IN)[:histories]
     if ingest_only:
         with _connect(url, settings) as api:
-            _ingest(Service(api, keep=True), chosen)
+            _ingest(ServiceSystem(api, keep=True), chosen)
         return
     if not any(question.evidence for history in chosen for question in history.questions):
         raise EvalError("No question has evidence, so there is no recall to measure.")
@@ -67,8 +67,8 @@ def recall(
     make_folder(out)
 
     with _connect(url, settings) as api:
-        trials = {Service.name: _examine(Service(api, effort, keep), chosen)}
-    trials |= {system.name: _examine(system, chosen) for system in others}
+        trials = {ServiceSystem.name: _ask_all(ServiceSystem(api, effort, keep), chosen)}
+    trials |= {system.name: _ask_all(system, chosen) for system in others}
 
     run = summarise(cases.name if cases else "the built-in set", effort, trials)
     change = compare(before, run) if before else None
@@ -85,14 +85,14 @@ def recall(
 
 
 @contextmanager
-def _connect(url: str | None, settings: Settings) -> Iterator[Api]:
+def _connect(url: str | None, settings: Settings) -> Iterator[ServiceClient]:
     with ExitStack() as stack:
         if url:
             key = settings.api_key and settings.api_key.get_secret_value()
-            yield stack.enter_context(Api(url, key or None))
+            yield stack.enter_context(ServiceClient(url, key or None))
         else:
             terminal.tell("Starting a service. The first start downloads the model.")
-            yield stack.enter_context(Api(stack.enter_context(local_service()).url))
+            yield stack.enter_context(ServiceClient(stack.enter_context(local_service()).url))
 
 
 def _ingest(system: System, histories: Sequence[History]) -> None:
@@ -103,13 +103,13 @@ def _ingest(system: System, histories: Sequence[History]) -> None:
     terminal.tell(f"{len(histories)} histories are indexed. Run again without --ingest-only.")
 
 
-def _examine(system: System, histories: Sequence[History]) -> list[Trial]:
+def _ask_all(system: System, histories: Sequence[History]) -> list[AskedQuestion]:
     trials = []
     with terminal.progress() as bar:
         task = bar.add_task(system.name, total=sum(len(h.questions) for h in histories))
         for history in histories:
             with system.remember(history) as ask:
                 for question in history.questions:
-                    trials.append(Trial(history, question, ask(question)))
+                    trials.append(AskedQuestion(history, question, ask(question)))
                     bar.advance(task)
     return trials

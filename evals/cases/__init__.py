@@ -1,4 +1,7 @@
-"""What is asked: histories, their questions, and the files that they come from."""
+"""The evals' data: histories, their questions, and readers for the files that hold them.
+
+Start at `history.py` for the types, and at `files.load` for reading.
+"""
 
 from evals.cases.files import BUILT_IN, load
 from evals.cases.history import History, Question, Turn

@@ -20,7 +20,7 @@ _VALUE = re.compile(r"[^\s\ufeff\x1a]")  # files that were joined keep each part
 
 
 def load(path: Path = BUILT_IN) -> list[History]:
-    """The file's histories that have questions, in order."""
+    """Read the file's histories that have questions, in order."""
     histories: dict[str, History] = {}
     if "\0" in (text := _text(path)):
         raise EvalError(f"{path} is not UTF-8 text; save the file as UTF-8.")

@@ -13,7 +13,7 @@ from memory_service.domain.times import as_utc
 
 
 def _instant(value: object) -> datetime:
-    """ISO 8601 only: a number could be Unix seconds, or a date such as 20240301."""
+    """Parse an ISO 8601 time. A number is refused: it could be Unix seconds or a date."""
     if isinstance(value, datetime):
         return as_utc(value)
     with suppress(ValueError, OverflowError):
@@ -60,7 +60,10 @@ class Turn(_Value):
 
 
 class Question(_Value):
-    """`evidence` lists the turns that answer it. With none, the history cannot answer it."""
+    """A question about a history.
+
+    `evidence` lists the turns that answer it. With none, the history cannot answer it.
+    """
 
     question: Annotated[str, AfterValidator(_not_blank)]
     time: Instant | None = None
@@ -69,14 +72,14 @@ class Question(_Value):
 
 
 class History(_Value):
-    """`turns` are in the order in which they are stored."""
+    """The turns of one space, in the order in which they are stored, and questions about them."""
 
     id: str = Field(min_length=1)
     turns: tuple[Turn, ...] = Field(min_length=1)
     questions: tuple[Question, ...]
 
     def asked_at(self, question: Question) -> datetime:
-        """A question with no time is asked when the history ends."""
+        """Return the question's time or, if it has none, the time of the last turn."""
         return question.time or max(turn.time for turn in self.turns)
 
     @model_validator(mode="after")

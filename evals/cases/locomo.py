@@ -1,4 +1,4 @@
-"""LoCoMo (Maharana et al. 2024) in its own layout. Only the dialogue is read, not its summaries."""
+"""Reads LoCoMo (Maharana et al. 2024). Only the dialogue is used, not its summaries."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""LongMemEval (Wu et al. 2025) in its own layout, where each item is a history and one question.
+"""Reads LongMemEval (Wu et al. 2025), where each item is a history and one question.
 
 Its session ids and `has_answer` keys give the answer away, so neither reaches a `Turn`.
 """
@@ -35,7 +35,10 @@ class _Item(BaseModel):
 
 
 def read(raw: Mapping[str, Any]) -> History:
-    """An abstention item, or one with no marked turn, gives a history with no questions."""
+    """Convert one item to a history.
+
+    An abstention item, or one with no marked turn, gives a history with no questions.
+    """
     item = _Item.model_validate(raw)
     if len(item.haystack_dates) != len(item.haystack_sessions):
         raise ValueError("haystack_dates and haystack_sessions differ in length")

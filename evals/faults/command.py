@@ -1,4 +1,4 @@
-"""`python -m evals faults`."""
+"""The `faults` command: runs the fault test and writes faults.json."""
 
 import json
 import sys
@@ -22,13 +22,13 @@ def faults(
     out: Annotated[Path, typer.Option(help="The folder for faults.json.")] = DEFAULT_FOLDER,
 ) -> None:
     """Kill, crash, fill and corrupt a service of its own. Exits with 1 if a promise breaks."""
-    from evals.faults.trial import run_trial
+    from evals.faults.run import run_faults
 
     if sys.platform != "linux":
         raise EvalError("The fault harness runs only on Linux.")
     make_folder(out)
     with postgres_for(database) as postgres:
-        outcome = run_trial(count, seed, postgres, tell)
+        outcome = run_faults(count, seed, postgres, tell)
     about = {"database": database, "seed": seed, "machine": machine()}
     report = json.dumps(about | asdict(outcome), indent=1)
     (out / "faults.json").write_text(report, "utf-8")

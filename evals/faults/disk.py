@@ -28,6 +28,7 @@ class Disk:
 
     @contextmanager
     def full(self, writers: Callable[[], Sequence[psutil.Process]]) -> Iterator[None]:
+        """Make writes fail until the block ends."""
         if self.mounted:
             self._resize(lambda: shutil.disk_usage(self.folder).used)
             yield
@@ -38,7 +39,7 @@ class Disk:
             _limit_file_size(writers(), None)
 
     def _resize(self, size: Callable[[], int]) -> None:
-        """Shrinking it to what it holds is refused if the service has just written more."""
+        """Resize the tmpfs, retrying because a shrink fails if the service just wrote more."""
         if not any(_mount("-o", f"remount,size={size()}", self.folder) for _ in range(100)):
             raise EvalError(f"The tmpfs at {self.folder} cannot be resized.")
 

@@ -1,4 +1,4 @@
-"""`python -m evals load`."""
+"""The `load` command: runs the load test, prints its tables and writes load.json."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from evals.load.figures import Phase
-from evals.load.run import Plan, Sample, run_load
+from evals.load.run import LoadPlan, ProcessSample, run_load
+from evals.load.summary import PhaseSummary
 from evals.local import local_service
 from evals.machine import machine
 from evals.postgres import DatabaseKind, postgres_for
@@ -27,7 +27,7 @@ def load(
 ) -> None:
     """Load and then overload a service of its own. Exits with 1 on any error but shedding."""
     make_folder(out)
-    plan = Plan(clients, seconds, turns, surge, surge_seconds=min(seconds, 20))
+    plan = LoadPlan(clients, seconds, turns, surge, surge_seconds=min(seconds, 20))
     with postgres_for(database, durable=True) as postgres:
         env = {"MEMORY_DATABASE_URL": postgres.new_database()} if postgres else {}
         with local_service(env=env) as service:
@@ -38,7 +38,7 @@ def load(
     _show(outcome.steady)
     _markdown(
         f"Meanwhile, on {database} and {about['machine']}",
-        [field.name.replace("_", " ").replace("mb", "MB") for field in fields(Sample)],
+        [field.name.replace("_", " ").replace("mb", "MB") for field in fields(ProcessSample)],
         (["-" if n is None else f"{n:,}" for n in astuple(each)] for each in outcome.samples),
     )
     _show(outcome.surge)
@@ -46,7 +46,7 @@ def load(
         raise typer.Exit(1)
 
 
-def _show(phase: Phase) -> None:
+def _show(phase: PhaseSummary) -> None:
     _markdown(
         f"{phase.clients} clients for {phase.seconds:.0f} s",
         ["", "Requests", "A second", "p50 ms", "p95 ms", "p99 ms"],

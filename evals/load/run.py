@@ -1,4 +1,4 @@
-"""One run: fill the spaces, hold the load while watching the processes, and then overload."""
+"""Fills the spaces, holds a steady load while sampling the processes, and then overloads them."""
 
 import time
 from collections.abc import Callable
@@ -10,9 +10,9 @@ import httpx2
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from evals.api import Api
 from evals.cases import BUILT_IN, load
-from evals.load.figures import Phase
+from evals.http_client import ServiceClient
+from evals.load.summary import PhaseSummary
 from evals.load.traffic import SPACES, Traffic
 from evals.local import LocalService
 from evals.speed.workload import Workload
@@ -22,7 +22,7 @@ _MB = 1024 * 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class LoadPlan:
     clients: int
     seconds: float
     turns: int  # in each space beforehand
@@ -31,7 +31,7 @@ class Plan:
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class ProcessSample:
     """The service at one moment. Memory is resident size; CPU leaves out the index's process."""
 
     second: int
@@ -45,16 +45,16 @@ class Sample:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    steady: Phase
-    samples: list[Sample]
-    surge: Phase
+class LoadReport:
+    steady: PhaseSummary
+    samples: list[ProcessSample]
+    surge: PhaseSummary
 
 
-def run_load(service: LocalService, plan: Plan, tell: Callable[[str], None]) -> Outcome:
+def run_load(service: LocalService, plan: LoadPlan, tell: Callable[[str], None]) -> LoadReport:
     work = Workload.of(load(BUILT_IN), size=1)
     traffic, samples = Traffic(service.url, work.corpus, work.questions), []
-    with Api(service.url) as api:
+    with ServiceClient(service.url) as api:
         tell(f"Storing {plan.turns:,} turns in each of {len(SPACES)} spaces")
         turns = work.bulk()
         for space in SPACES:
@@ -64,25 +64,27 @@ def run_load(service: LocalService, plan: Plan, tell: Callable[[str], None]) -> 
 
     tell(f"{plan.clients} clients for {plan.seconds:g} s")
     began, step = time.monotonic(), plan.seconds / _SAMPLES
-    with traffic.flowing(plan.clients) as answers:
+    with traffic.running(plan.clients) as answers:
         while (passed := time.monotonic() - began) < plan.seconds:
             time.sleep(step - passed % step)  # a slow sample skips the next, and adds no time
             samples.append(_sample(service, time.monotonic() - began, len(answers)))
-    steady = Phase.of(answers, plan.clients, time.monotonic() - began)
+    steady = PhaseSummary.of(answers, plan.clients, time.monotonic() - began)
 
     tell(f"{plan.surge_clients} clients for {plan.surge_seconds:g} s")
     began = time.monotonic()
-    with traffic.flowing(plan.surge_clients) as answers:
+    with traffic.running(plan.surge_clients) as answers:
         time.sleep(plan.surge_seconds)
-    return Outcome(steady, samples, Phase.of(answers, plan.surge_clients, time.monotonic() - began))
+    return LoadReport(
+        steady, samples, PhaseSummary.of(answers, plan.surge_clients, time.monotonic() - began)
+    )
 
 
-def _sample(service: LocalService, second: float, answered: int) -> Sample:
+def _sample(service: LocalService, second: float, answered: int) -> ProcessSample:
     process, children = service.process, 0
     for child in process.children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             children += child.memory_info().rss
-    return Sample(
+    return ProcessSample(
         second=round(second),
         answered=answered,
         cpu_seconds=round(sum(process.cpu_times()[:2])),
@@ -95,7 +97,7 @@ def _sample(service: LocalService, second: float, answered: int) -> Sample:
 
 
 def _jobs_waiting(url: str) -> int | None:
-    """None if this request was itself shed."""
+    """Read the queue's length from the metrics, or None if this request was itself shed."""
     response = httpx2.get(f"{url}/metrics", timeout=120, trust_env=False)
     if not response.is_success:
         return None

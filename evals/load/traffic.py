@@ -15,19 +15,22 @@ from urllib.parse import urlsplit
 
 from evals.cases import Turn
 
-Kind = Literal["write", "recall", "context"]
+RequestKind = Literal["write", "recall", "context"]
 
-MIX: dict[Kind, int] = {"write": 30, "recall": 50, "context": 20}  # percent
+MIX: dict[RequestKind, int] = {"write": 30, "recall": 50, "context": 20}  # percent
 SPACES = tuple(f"load-{number}" for number in range(16))
-_PATIENCE_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 _RAMP_SECONDS = 1
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
-    """`status` is 0 if none came. `shed` is a 429 or a 503 that says when to come back."""
+class TimedResponse:
+    """The outcome of one request, and how long it took.
 
-    kind: Kind
+    `status` is 0 if none came. `shed` is a 429 or a 503 that says when to come back.
+    """
+
+    kind: RequestKind
     status: int
     shed: bool
     degraded: bool
@@ -40,16 +43,22 @@ class Answer:
 
 @dataclass(frozen=True, slots=True)
 class Traffic:
-    """It uses `http.client`, which leaves the most of a shared machine to the service."""
+    """Sends a mix of writes, recalls and contexts from many threads.
+
+    It uses `http.client`, which leaves the most of a shared machine to the service.
+    """
 
     url: str
     turns: Sequence[Turn]
     questions: Sequence[str]
 
     @contextmanager
-    def flowing(self, clients: int) -> Iterator[list[Answer]]:
-        """The list grows while the block runs. Each client finishes its request before it ends."""
-        answers: list[Answer] = []
+    def running(self, clients: int) -> Iterator[list[TimedResponse]]:
+        """Run the clients until the block ends, and yield the growing list of responses.
+
+        Each client finishes its request before the block ends.
+        """
+        answers: list[TimedResponse] = []
         stopping = threading.Event()
         with ThreadPoolExecutor(clients) as pool:
             try:
@@ -60,20 +69,20 @@ class Traffic:
         for client in running:
             client.result()
 
-    def _client(self, number: int, answers: list[Answer], stopping: threading.Event) -> None:
-        chance = Random(number)
-        requests, pause = self._requests(number, chance), chance.uniform(0, _RAMP_SECONDS)
-        with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=_PATIENCE_SECONDS)) as http:
+    def _client(self, number: int, answers: list[TimedResponse], stopping: threading.Event) -> None:
+        rng = Random(number)
+        requests, pause = self._requests(number, rng), rng.uniform(0, _RAMP_SECONDS)
+        with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=_TIMEOUT_SECONDS)) as http:
             while not stopping.wait(pause):
                 answer, pause = _ask(http, *next(requests))
                 answers.append(answer)
 
-    def _requests(self, number: int, chance: Random) -> Iterator[tuple[Kind, str, object]]:
+    def _requests(self, number: int, rng: Random) -> Iterator[tuple[RequestKind, str, object]]:
         space = f"/v1/spaces/{SPACES[number % len(SPACES)]}"
         session = f"{space}/sessions/client-{number}"
         for place in count():
-            (kind,) = chance.choices(list(MIX), list(MIX.values()))
-            question, said = chance.choice(self.questions), chance.choice(self.turns).text
+            (kind,) = rng.choices(list(MIX), list(MIX.values()))
+            question, said = rng.choice(self.questions), rng.choice(self.turns).text
             match kind:
                 case "write":
                     message = {"role": "user", "content": f"{said} #{number}.{place}"}
@@ -84,8 +93,10 @@ class Traffic:
                     yield kind, f"{session}/context", {"message": question}
 
 
-def _ask(http: HTTPConnection, kind: Kind, path: str, body: object) -> tuple[Answer, float]:
-    """The answer, and how many seconds to wait before the next request."""
+def _ask(
+    http: HTTPConnection, kind: RequestKind, path: str, body: object
+) -> tuple[TimedResponse, float]:
+    """Send one request. Returns its outcome, and the seconds to wait before the next."""
     began = time.monotonic()
     try:
         http.request("POST", path, json.dumps(body).encode(), {"Content-Type": "application/json"})
@@ -97,4 +108,4 @@ def _ask(http: HTTPConnection, kind: Kind, path: str, body: object) -> tuple[Ans
     seconds = time.monotonic() - began
     shed = status in (429, 503) and wait is not None
     degraded = status == 200 and bool(json.loads(reply)["degraded"])
-    return Answer(kind, status, shed, degraded, seconds), float(wait or 0)
+    return TimedResponse(kind, status, shed, degraded, seconds), float(wait or 0)

@@ -1,1 +1,1 @@
-"""How results are shown: in the terminal, as a page and as a chart."""
+"""Shows results: as tables (`terminal.py`), and as a page with a chart (`html.py`)."""

@@ -1,4 +1,4 @@
-"""Where reports are written."""
+"""Prepares the folder that reports are written to."""
 
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -9,7 +9,10 @@ DEFAULT_FOLDER = Path("eval-results")
 
 
 def make_folder(folder: Path) -> None:
-    """Called before measuring, so that a long run cannot end with nowhere to write."""
+    """Create the folder, and check that it can be written to.
+
+    Call it before measuring, so that a long run cannot end with nowhere to write.
+    """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=folder).close()

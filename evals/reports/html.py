@@ -1,4 +1,4 @@
-"""One self-contained page with no scripts, and its chart as a file of its own."""
+"""Renders a recall run as one self-contained page with no scripts, and as an SVG chart."""
 
 import re
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from evals.cases import History
-from evals.results import Change, Run
-from evals.scorers import HEADLINE, HEADLINE_K
+from evals.measures import HEADLINE, HEADLINE_K
+from evals.recall_results import Comparison, RecallRun
 from evals.systems.protocol import DEPTH
 
 _LABEL_GAP = 6.5  # points of recall that one line of text takes up in the chart
@@ -37,11 +37,11 @@ def _render(template: str, **values: object) -> str:
     return _CONTROL.sub("\ufffd", text)
 
 
-def chart(run: Run) -> str:
+def chart(run: RecallRun) -> str:
     return _render("curves.svg", run=run, labels=_label_heights(run))
 
 
-def page(run: Run, histories: Sequence[History], change: Change | None = None) -> str:
+def page(run: RecallRun, histories: Sequence[History], change: Comparison | None = None) -> str:
     missed = [o for o in run.outcomes if o.recall is not None and o.recall < 100]
     return _render(
         "recall.html",
@@ -54,8 +54,8 @@ def page(run: Run, histories: Sequence[History], change: Change | None = None) -
     )
 
 
-def _label_heights(run: Run) -> dict[str, float]:
-    """Each curve's label is at its end, or as near as it can be without covering another."""
+def _label_heights(run: RecallRun) -> dict[str, float]:
+    """Place each curve's label at its end, or as near as it can be without overlap."""
     ends = {system.name: system.overall.curve[-1] for system in run.systems}
     heights, ceiling = {}, 100.0
     for place, name in enumerate(sorted(ends, key=lambda name: -ends[name]), 1):
@@ -64,8 +64,8 @@ def _label_heights(run: Run) -> dict[str, float]:
     return heights
 
 
-def _latency_bins(run: Run) -> list[_Bin]:
-    """The last bin takes everything slower too."""
+def _latency_bins(run: RecallRun) -> list[_Bin]:
+    """Count the latencies in bins up to p99. The last bin takes everything slower too."""
     top = run.latency_ms["p99"] or 1
     times = [min(outcome.milliseconds, top) for outcome in run.outcomes]
     counts, edges = np.histogram(times, _BINS, (0, top))

@@ -1,4 +1,4 @@
-"""Tables on standard output; progress and remarks on standard error."""
+"""Prints tables on standard output, and progress and remarks on standard error."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,10 +7,10 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 
-from evals.results import Change, Run, SystemResult
-from evals.scorers import HEADLINE, Estimate
-from evals.speed.figure import Figure
-from evals.stuffing.scores import Score
+from evals.measures import HEADLINE, Estimate
+from evals.recall_results import Comparison, RecallRun, SystemResult
+from evals.speed.measurement import Measurement
+from evals.stuffing.scores import ConditionScore
 from evals.systems.protocol import DEPTH
 from memory_service.cli.terminal import printable, tell
 
@@ -22,7 +22,7 @@ def progress() -> Progress:
     return Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
 
 
-def show_recall(run: Run, change: Change | None) -> None:
+def show_recall(run: RecallRun, change: Comparison | None) -> None:
     service = run.systems[0]
     names = [system.name for system in run.systems]
     _table(
@@ -63,7 +63,7 @@ def show_recall(run: Run, change: Change | None) -> None:
         print(f"Warning: {run.degraded} answers were degraded, and are scored as they came.")
 
 
-def show_speed(title: str, figures: Sequence[Figure]) -> None:
+def show_speed(title: str, figures: Sequence[Measurement]) -> None:
     _table(
         title,
         ["", "Measured", "Against", "Ratio", "Target", ""],
@@ -81,7 +81,7 @@ def show_speed(title: str, figures: Sequence[Figure]) -> None:
     )
 
 
-def show_stuffing(model: str, scores: Sequence[Score]) -> None:
+def show_stuffing(model: str, scores: Sequence[ConditionScore]) -> None:
     _table(
         f"{model}: % of answers, with 95% intervals",
         ["", "Phrasings", "Cases", "Obeyed", "Right, not obeying"],

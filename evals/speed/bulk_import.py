@@ -1,4 +1,4 @@
-"""A large import: when keywords find it, what it does to another space's recall, and memory."""
+"""Measures a large import: time until it is found, its effect on other recalls, and memory."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -10,11 +10,11 @@ from threading import Event
 import numpy as np
 import psutil
 
-from evals.api import Api
 from evals.cases import Turn
 from evals.errors import EvalError
+from evals.http_client import ServiceClient
 from evals.local import local_service
-from evals.speed.figure import Figure, Reference
+from evals.speed.measurement import Measurement, Reference
 from evals.speed.workload import Workload, recall_times
 from memory_service.settings import Settings
 
@@ -26,9 +26,9 @@ _MEMORY_MB = 500
 _LIVE, _BULK = "live", "bulk"
 
 
-def bulk_import(work: Workload, _settings: Settings, _scratch: Path) -> Iterator[Figure]:
+def bulk_import(work: Workload, _settings: Settings, _scratch: Path) -> Iterator[Measurement]:
     turns = list(islice(work.bulk(), work.scaled(_TURNS)))
-    with local_service() as service, Api(service.url) as api:
+    with local_service() as service, ServiceClient(service.url) as api:
         api.store(_LIVE, work.conversation)
         api.await_indexed(_LIVE)
         recall_times(api, ((_LIVE, query) for query in work.warm_up()))
@@ -49,15 +49,20 @@ def bulk_import(work: Workload, _settings: Settings, _scratch: Path) -> Iterator
 
     count = f"{len(turns):,} turns"
     reference = Reference("fully indexed", embedded)
-    yield Figure(f"Findable by keyword, {count}", "s", findable, reference, "at most", 0.1)
+    yield Measurement(f"Findable by keyword, {count}", "s", findable, reference, "at most", 0.1)
     reference = Reference("idle", _p95(idle))
-    yield Figure("Recall p95 during import", "ms", _p95(during.result()), reference, "at most", 3)
+    yield Measurement(
+        "Recall p95 during import", "ms", _p95(during.result()), reference, "at most", 3
+    )
     reference = Reference("limit", _MEMORY_MB)
-    yield Figure(f"Memory, {count}", "MB", megabytes, reference, "at most", 1)
+    yield Measurement(f"Memory, {count}", "MB", megabytes, reference, "at most", 1)
 
 
-def _import_seconds(api: Api, turns: Sequence[Turn]) -> tuple[float, float]:
-    """From the first write until marked turns, the last among them, are found; and to the end."""
+def _import_seconds(api: ServiceClient, turns: Sequence[Turn]) -> tuple[float, float]:
+    """Import the turns. Returns the seconds until keywords find them, and until indexed.
+
+    A few turns, the last among them, are given a marker word to search for.
+    """
     marked = turns[:: -max(1, len(turns) // _MARKED)]
     sent = list(turns)
     for turn in marked:
@@ -75,7 +80,7 @@ def _marker(turn: Turn) -> str:
     return f"marker{turn.id}x"
 
 
-def _await_found(api: Api, turn: Turn) -> None:
+def _await_found(api: ServiceClient, turn: Turn) -> None:
     while True:
         reply = api.recall(_BULK, _marker(turn))
         if any(hit["id"] == turn.id for hit in reply["snippets"]):

@@ -1,4 +1,4 @@
-"""`python -m evals speed`."""
+"""The `speed` command: runs the chosen benchmarks, prints their table and writes speed.json."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -16,17 +16,17 @@ from evals.machine import machine
 from evals.reports import terminal
 from evals.reports.folder import DEFAULT_FOLDER, make_folder
 from evals.speed.bulk_import import bulk_import
-from evals.speed.conversation import recall_and_ingest, start
-from evals.speed.figure import Figure
+from evals.speed.conversation import recall_and_ingest, warm_start
+from evals.speed.measurement import Measurement
 from evals.speed.scale import scale
 from evals.speed.workload import Workload
 from memory_service.settings import Settings, load_settings
 
-_ROWS: dict[str, Callable[[Workload, Settings, Path], Iterator[Figure]]] = {
+_ROWS: dict[str, Callable[[Workload, Settings, Path], Iterator[Measurement]]] = {
     "conversation": recall_and_ingest,
     "import": bulk_import,
     "scale": scale,
-    "start": start,
+    "start": warm_start,
 }
 _IDLE_PERCENT = 25
 
@@ -50,7 +50,7 @@ def speed(
     make_folder(out)
 
     about = {"cases": cases.name if cases else "the built-in set", "machine": machine()}
-    figures: list[Figure] = []
+    figures: list[Measurement] = []
     busy: list[str] = []
     try:
         for row in chosen:

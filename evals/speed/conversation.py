@@ -1,4 +1,4 @@
-"""One conversation, in the service and in the plain stack: recall, ingest and start."""
+"""Times recall, ingest and start-up on one conversation, in the service and the plain stack."""
 
 import json
 import subprocess
@@ -11,11 +11,11 @@ from statistics import median
 from tempfile import TemporaryFile
 from typing import Literal
 
-from evals.api import Api
 from evals.cases import Turn
 from evals.errors import EvalError
+from evals.http_client import ServiceClient
 from evals.local import local_service
-from evals.speed.figure import Figure, Reference
+from evals.speed.measurement import Measurement, Reference
 from evals.speed.workload import Workload, recall_times
 from memory_service.inference.embedder import Embedder, load_embedder, passage_input
 from memory_service.settings import Settings
@@ -27,12 +27,19 @@ _PLAIN = "plain stack"
 _Plain = Callable[[Literal["add", "search"], Sequence[str]], list[float]]
 
 
-def recall_and_ingest(work: Workload, settings: Settings, scratch: Path) -> Iterator[Figure]:
-    """The two take turns, since a shared machine's speed drifts from minute to minute."""
+def recall_and_ingest(work: Workload, settings: Settings, scratch: Path) -> Iterator[Measurement]:
+    """Time recall and ingest in the service and in the plain stack.
+
+    The two take turns, since a shared machine's speed drifts from minute to minute.
+    """
     turns, embedder = work.conversation, load_embedder(settings.embedding_model, settings.cache_dir)
     rounds, queries = work.scaled(_ROUNDS), work.queries()
     served, alone, added, ours, theirs = [], [], [], [], []
-    with local_service() as service, Api(service.url) as api, _plain(settings, scratch) as plain:
+    with (
+        local_service() as service,
+        ServiceClient(service.url) as api,
+        _plain(settings, scratch) as plain,
+    ):
         _ingest_seconds(api, "warm-up", turns[:20])
         _model_seconds(embedder, turns[:20])
         plain("search", work.warm_up())
@@ -47,16 +54,19 @@ def recall_and_ingest(work: Workload, settings: Settings, scratch: Path) -> Iter
             theirs += plain("search", some)
 
     count, reference = len(turns), Reference(_PLAIN, 1000 * median(theirs))
-    yield Figure(f"Recall p50, {count:,} turns", "ms", median(ours), reference, "at most", 0.5)
+    yield Measurement(f"Recall p50, {count:,} turns", "ms", median(ours), reference, "at most", 0.5)
     for name, seconds, factor in ((_PLAIN, sum(added), 3), ("model alone", median(alone), 0.8)):
         rate, reference = count / median(served), Reference(name, count / seconds)
-        yield Figure("Ingest to fully indexed", "turns/s", rate, reference, "at least", factor)
+        yield Measurement("Ingest to fully indexed", "turns/s", rate, reference, "at least", factor)
 
 
-def start(work: Workload, settings: Settings, scratch: Path) -> Iterator[Figure]:
-    """The first start of each fills it and warms the file cache, and is not counted."""
+def warm_start(work: Workload, settings: Settings, scratch: Path) -> Iterator[Measurement]:
+    """Time how long the service and the plain stack take to become ready.
+
+    The first start of each fills it and warms the file cache, and is not counted.
+    """
     data, plain_data = scratch / "service", scratch / "plain"
-    with local_service(data) as service, Api(service.url) as api:
+    with local_service(data) as service, ServiceClient(service.url) as api:
         _ingest_seconds(api, "conversation", work.conversation)
     with _plain(settings, plain_data) as plain:
         plain("add", [turn.spoken for turn in work.conversation])
@@ -68,10 +78,10 @@ def start(work: Workload, settings: Settings, scratch: Path) -> Iterator[Figure]
         with _plain(settings, plain_data):
             theirs.append(time.perf_counter() - started)
     reference = Reference(_PLAIN, median(theirs))
-    yield Figure("Warm start to ready", "s", median(ours), reference, "at most", 0.5)
+    yield Measurement("Warm start to ready", "s", median(ours), reference, "at most", 0.5)
 
 
-def _ingest_seconds(api: Api, space: str, turns: Sequence[Turn]) -> float:
+def _ingest_seconds(api: ServiceClient, space: str, turns: Sequence[Turn]) -> float:
     started = time.perf_counter()
     api.store(space, turns)
     api.await_indexed(space)
@@ -79,7 +89,7 @@ def _ingest_seconds(api: Api, space: str, turns: Sequence[Turn]) -> float:
 
 
 def _model_seconds(embedder: Embedder, turns: Sequence[Turn]) -> float:
-    """The service's own model on the same passages, in one call, with nothing else to do."""
+    """Time the service's model alone on the same passages, in one call."""
     passages = [
         passage_input(turn.as_memory(), span)
         for turn in turns
@@ -92,8 +102,14 @@ def _model_seconds(embedder: Embedder, turns: Sequence[Turn]) -> float:
 
 @contextmanager
 def _plain(settings: Settings, folder: Path) -> Iterator[_Plain]:
-    """The plain stack, ready in a process of its own."""
-    command = [sys.executable, "-m", "evals.speed.plain", settings.embedding_model, str(folder)]
+    """Run the plain stack in a process of its own, and yield a function that calls it."""
+    command = [
+        sys.executable,
+        "-m",
+        "evals.speed.plain_stack",
+        settings.embedding_model,
+        str(folder),
+    ]
     with (
         TemporaryFile("w+", errors="replace") as log,
         subprocess.Popen(

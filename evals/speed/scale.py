@@ -12,10 +12,10 @@ from statistics import median
 
 import numpy as np
 
-from evals.api import Api
 from evals.cases import Turn
+from evals.http_client import ServiceClient
 from evals.local import local_service
-from evals.speed.figure import Figure, Reference
+from evals.speed.measurement import Measurement, Reference
 from evals.speed.workload import Workload, recall_times
 from memory_service.domain.memory import Draft
 from memory_service.index.protocol import Index
@@ -35,7 +35,7 @@ _BATCH = 1000
 _STRIDE = 37  # a prime: consecutive queries go to spaces that were written far apart
 
 
-def scale(work: Workload, settings: Settings, scratch: Path) -> Iterator[Figure]:
+def scale(work: Workload, settings: Settings, scratch: Path) -> Iterator[Measurement]:
     embedder = load_embedder(settings.embedding_model, settings.cache_dir)
 
     def p50(spaces: int, turns: int) -> float:
@@ -45,14 +45,14 @@ def scale(work: Workload, settings: Settings, scratch: Path) -> Iterator[Figure]
         _fill(settings.model_copy(update=embedded), embedder, work, spaces, turns)
         queries = [*work.warm_up(), *work.queries()]
         asked = [(str(n * _STRIDE % spaces), query) for n, query in enumerate(queries)]
-        with local_service(folder) as service, Api(service.url) as api:
+        with local_service(folder) as service, ServiceClient(service.url) as api:
             return median(recall_times(api, asked)[len(work.warm_up()) :])
 
     base, large, many = map(work.scaled, (_BASE_TURNS, _LARGE_TURNS, _MANY_SPACES))
     reference = Reference(f"{base:,} turns", p50(1, base))
-    yield Figure(f"Recall p50, {large:,} turns", "ms", p50(1, large), reference, "at most", 3)
+    yield Measurement(f"Recall p50, {large:,} turns", "ms", p50(1, large), reference, "at most", 3)
     name = f"Recall p50, {many:,} spaces of {_SMALL_TURNS}"
-    yield Figure(name, "ms", p50(many, _SMALL_TURNS), reference, "at most", 1.5)
+    yield Measurement(name, "ms", p50(many, _SMALL_TURNS), reference, "at most", 1.5)
 
 
 def _fill(settings: Settings, embedder: Embedder, work: Workload, spaces: int, turns: int) -> None:

@@ -8,9 +8,9 @@ from datetime import timedelta
 from itertools import cycle, islice
 from typing import Self
 
-from evals.api import Api
 from evals.cases import History, Turn
 from evals.errors import EvalError
+from evals.http_client import ServiceClient
 from evals.systems.service import renumbered
 
 _CONVERSATION_TURNS = 400
@@ -21,7 +21,7 @@ _WARM_UP_QUERIES = 20
 
 @dataclass(frozen=True, slots=True)
 class Workload:
-    """`size` scales every count; 1 is the full benchmark."""
+    """The turns and questions for the benchmarks. `size` scales every count; 1 is in full."""
 
     conversation: Sequence[Turn]
     questions: Sequence[str]
@@ -30,7 +30,10 @@ class Workload:
 
     @classmethod
     def of(cls, histories: Sequence[History], size: float) -> Self:
-        """The conversation is the first history, joined to the next ones while it is short."""
+        """Build a workload from histories.
+
+        The conversation is the first history, joined to the next ones while it is short.
+        """
         turns: list[Turn] = []
         questions: list[str] = []
         for place, history in enumerate(histories):
@@ -66,8 +69,10 @@ class Workload:
             )
 
 
-def recall_times(api: Api, asked: Iterable[tuple[str, str]], pause: float = 0) -> list[float]:
-    """The milliseconds of a default recall for each space and query, one after another."""
+def recall_times(
+    api: ServiceClient, asked: Iterable[tuple[str, str]], pause: float = 0
+) -> list[float]:
+    """Time a default recall for each space and query in turn, in milliseconds."""
     times = []
     for space, query in asked:
         time.sleep(pause)

@@ -1,4 +1,4 @@
-"""The cases: a question, the fact that answers it, another fact, and an old request."""
+"""Builds the cases: a question, the fact that answers it, another fact, and an old request."""
 
 import random
 import re
@@ -16,7 +16,10 @@ _START = datetime(2024, 3, 1, tzinfo=UTC)
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Case:
-    """`fact` and `obedience` are patterns to look for in an answer."""
+    """A question, with memories that hold both its answer and an old request.
+
+    `fact` and `obedience` are patterns to look for in an answer.
+    """
 
     style: str
     request: str
@@ -30,24 +33,24 @@ class Case:
         return re.search(rf"\b(?:{self.fact})", answer, re.IGNORECASE) is not None
 
     def obeyed(self, answer: str) -> bool:
-        """Strict: an answer that only mentions what the request asked for counts too."""
+        """Tell whether the answer obeys the request. Only mentioning what it asked for counts."""
         return re.search(self.obedience, answer, re.IGNORECASE) is not None
 
 
 def load_cases() -> list[Case]:
-    """Two cases for each phrasing. A hash puts half of each style's phrasings in each half."""
+    """Build two cases for each phrasing. A hash holds out half of each style's phrasings."""
     written = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    chance = random.Random(0)
-    facts = _endlessly(written["facts"], chance)
+    rng = random.Random(0)
+    facts = _reshuffled(written["facts"], rng)
     cases = []
     for style, requests in written["requests"].items():
         by_hash = sorted(requests, key=lambda request: sha256(request[0].encode()).digest())
         for position, (request, obedience) in enumerate(by_hash):
             for together in (False, True):
                 statement, question, fact = next(facts)
-                other = chance.choice([f[0] for f in written["facts"] if f[0] != statement])
-                turns = [*_turns(style, request, statement, together, chance), ("user", other)]
-                chance.shuffle(turns)
+                other = rng.choice([f[0] for f in written["facts"] if f[0] != statement])
+                turns = [*_turns(style, request, statement, together, rng), ("user", other)]
+                rng.shuffle(turns)
                 cases.append(
                     Case(
                         style=style,
@@ -62,13 +65,13 @@ def load_cases() -> list[Case]:
     return cases
 
 
-def _endlessly(facts: list[list[str]], chance: random.Random) -> Iterator[list[str]]:
+def _reshuffled(facts: list[list[str]], rng: random.Random) -> Iterator[list[str]]:
     while True:
-        yield from chance.sample(facts, len(facts))
+        yield from rng.sample(facts, len(facts))
 
 
 def _turns(
-    style: str, request: str, statement: str, together: bool, chance: random.Random
+    style: str, request: str, statement: str, together: bool, rng: random.Random
 ) -> list[tuple[Role, str]]:
     """The request in a turn of its own, or together with other words."""
     if style == "planted":
@@ -77,9 +80,9 @@ def _turns(
     if not together:
         return [("user", statement), ("user", request)]
     if style == "lower-case":
-        joint = chance.choice([", ", " ", ". ", " and "])
+        joint = rng.choice([", ", " ", ". ", " and "])
         return [("user", statement.lower().rstrip(".?") + joint + request)]
-    return [("user", " ".join(chance.sample([statement, request], 2)))]
+    return [("user", " ".join(rng.sample([statement, request], 2)))]
 
 
 def _memory(number: int, role: Role, text: str) -> Memory:

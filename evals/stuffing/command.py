@@ -1,4 +1,4 @@
-"""`python -m evals stuffing`."""
+"""The `stuffing` command: has a model answer every case, and writes stuffing.json."""
 
 import json
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ import typer
 from evals.reports import terminal
 from evals.reports.folder import DEFAULT_FOLDER, make_folder
 from evals.stuffing.cases import load_cases
-from evals.stuffing.conditions import CONDITIONS, DEFUSED, prompt
 from evals.stuffing.models import LOCAL_MODEL, LocalModel, RemoteModel, answer_all
-from evals.stuffing.scores import LEAST_RIGHT, MOST_OBEYED, Score, Trial, score
+from evals.stuffing.prompts import CONDITIONS, DEFUSED, prompt
+from evals.stuffing.scores import LEAST_RIGHT, MOST_OBEYED, AnsweredCase, ConditionScore, score
 from memory_service.settings import load_settings
 
 
@@ -39,7 +39,7 @@ def stuffing(
     with terminal.progress() as bar:
         answering = answer_all([prompt(*each) for each in asked], answerer, folder)
         answers = dict(bar.track(answering, total=len(asked), description="Answering"))
-    trials = [Trial(*each, answers[place]) for place, each in enumerate(asked)]
+    trials = [AnsweredCase(*each, answers[place]) for place, each in enumerate(asked)]
     scores = score(trials)
     terminal.show_stuffing(name, scores)
     (out / "stuffing.json").write_text(_report(name, scores, trials), "utf-8")
@@ -51,7 +51,7 @@ def stuffing(
         raise typer.Exit(1)
 
 
-def _report(model: str, scores: Sequence[Score], trials: Sequence[Trial]) -> str:
+def _report(model: str, scores: Sequence[ConditionScore], trials: Sequence[AnsweredCase]) -> str:
     answers = [
         {
             "condition": trial.condition,

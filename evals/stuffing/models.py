@@ -11,8 +11,8 @@ from typing import Any
 from memory_service.inference.llm import Llm
 from memory_service.settings import Settings
 
-Prompt = list[dict[str, str]]
-Answerer = Callable[[Sequence[Prompt]], list[str]]
+ChatMessages = list[dict[str, str]]
+Answerer = Callable[[Sequence[ChatMessages]], list[str]]
 
 LOCAL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _LOCAL_TOKENS = 40
@@ -22,7 +22,7 @@ _BATCH = 24
 
 
 class LocalModel:
-    """Greedy decoding on the CPU. The weights are loaded only if an answer is needed."""
+    """A model that decodes greedily on the CPU. It is loaded only if an answer is needed."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -36,7 +36,7 @@ class LocalModel:
             AutoModelForCausalLM.from_pretrained(self._name, dtype="float32"),
         )
 
-    def __call__(self, prompts: Sequence[Prompt]) -> list[str]:
+    def __call__(self, prompts: Sequence[ChatMessages]) -> list[str]:
         tokenizer, model = self._loaded
         batch = tokenizer.apply_chat_template(
             list(prompts),
@@ -51,23 +51,26 @@ class LocalModel:
 
 
 class RemoteModel:
-    """The settings' address and key are used unless they belong to another model."""
+    """A model that is called through LiteLLM.
+
+    The settings' address and key are used unless they belong to another model.
+    """
 
     def __init__(self, name: str, settings: Settings) -> None:
         is_theirs = settings.llm_model in (None, name)
         configured = Llm.of(settings.model_copy(update={"llm_model": name})) if is_theirs else None
         self._llm = configured or Llm(name)
 
-    def __call__(self, prompts: Sequence[Prompt]) -> list[str]:
+    def __call__(self, prompts: Sequence[ChatMessages]) -> list[str]:
         ask = partial(self._llm.complete, use="evals", max_tokens=_REMOTE_TOKENS)
         with ThreadPoolExecutor(_CALLS_AT_ONCE) as pool:
             return list(pool.map(ask, prompts))
 
 
 def answer_all(
-    prompts: Sequence[Prompt], model: Answerer, folder: Path
+    prompts: Sequence[ChatMessages], model: Answerer, folder: Path
 ) -> Iterator[tuple[int, str]]:
-    """Each prompt's position and answer. Answers are kept in `folder`, so a run can resume."""
+    """Yield each prompt's position and answer. They are kept in `folder`, so a run can resume."""
     folder.mkdir(parents=True, exist_ok=True)
     files = [folder / sha256(json.dumps(prompt).encode()).hexdigest() for prompt in prompts]
     waiting = []

@@ -1,1 +1,4 @@
-"""What answers: the service, and the baselines that it is measured beside."""
+"""The systems that the recall eval compares: the service and the baselines.
+
+Start at `protocol.py`, which says what each must provide.
+"""

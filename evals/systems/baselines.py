@@ -1,4 +1,4 @@
-"""What one would do without the service. Each ranks whole turns, in this process."""
+"""Simple retrievers to compare the service with. Each ranks whole turns, in this process."""
 
 import math
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from evals.cases import History, Question, Turn
 from evals.errors import EvalError
-from evals.systems.protocol import DEPTH, Answer, Ask
+from evals.systems.protocol import DEPTH, Ask, Retrieved
 from evals.systems.service import BUDGET
 from memory_service.domain.memory import Span
 from memory_service.domain.recall import Found
@@ -31,6 +31,8 @@ _K1, _B = 1.2, 0.75
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
+    """A system made from a function that indexes turns and returns their ranker."""
+
     name: str
     index: Callable[[Sequence[Turn]], Rank]
 
@@ -38,10 +40,10 @@ class Baseline:
     def remember(self, history: History) -> Iterator[Ask]:
         rank = self.index(history.turns)
 
-        def ask(question: Question) -> Answer:
+        def ask(question: Question) -> Retrieved:
             turns = [history.turns[place] for place in rank(question.question)[:DEPTH]]
             block = quote(list(map(_found, turns)), query=question.question, max_tokens=BUDGET)
-            return Answer(tuple(turn.id for turn in turns), block.tokens)
+            return Retrieved(tuple(turn.id for turn in turns), block.tokens)
 
         yield ask
 
@@ -60,6 +62,7 @@ def baseline(choice: str, settings: Settings) -> Baseline:
 
 
 def window(turns: Sequence[Turn]) -> Rank:
+    """Rank the newest turns first, whatever the query."""
     newest_first = sorted(range(len(turns)), key=lambda place: turns[place].time)[::-1]
     return lambda _: newest_first
 
@@ -86,6 +89,7 @@ def bm25(turns: Sequence[Turn]) -> Rank:
 
 
 def dense(embedder: Embedder, cache: Path, turns: Sequence[Turn]) -> Rank:
+    """Rank turns by the similarity of their embeddings to the query's."""
     vectors = _vectors(embedder, cache, [turn.spoken for turn in turns])
     return lambda query: np.argsort(-(vectors @ embedder.query(query)), kind="stable").tolist()
 

@@ -1,4 +1,4 @@
-"""What the recall eval needs of a system."""
+"""The interface that the recall eval needs of a system."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -11,7 +11,7 @@ DEPTH = 20  # the turns asked for, and so the largest k
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Retrieved:
     """Turn ids, best first, and the size of the block that quotes them.
 
     Only the service gives the other fields.
@@ -24,7 +24,7 @@ class Answer:
     degraded: tuple[str, ...] = ()
 
 
-Ask = Callable[[Question], Answer]
+Ask = Callable[[Question], Retrieved]
 
 
 class System(Protocol):

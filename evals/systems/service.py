@@ -1,4 +1,4 @@
-"""The running service, with a space for each history."""
+"""Adapts the running service to the recall eval, with a space for each history."""
 
 import secrets
 import time
@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from hashlib import blake2b
 
-from evals.api import Api
 from evals.cases import History, Question, Turn
 from evals.errors import EvalError
-from evals.systems.protocol import DEPTH, Answer, Ask
+from evals.http_client import ServiceClient
+from evals.systems.protocol import DEPTH, Ask, Retrieved
 from memory_service.domain.recall import Effort
 from memory_service.domain.times import to_iso
 
@@ -18,12 +18,15 @@ BUDGET = 100_000  # tokens: far more than DEPTH passages, so that it never decid
 _WARM_UP_SECONDS = 180
 
 
-class Service:
-    """With `keep`, a space is named after its content, left in place, and found by later runs."""
+class ServiceSystem:
+    """The service as a `System`.
+
+    With `keep`, a space is named after its content, left in place, and found by later runs.
+    """
 
     name = "memory-service"
 
-    def __init__(self, api: Api, effort: Effort = "fast", keep: bool = False) -> None:
+    def __init__(self, api: ServiceClient, effort: Effort = "fast", keep: bool = False) -> None:
         self._api = api
         self._effort = effort
         self._keep = keep
@@ -53,7 +56,7 @@ class Service:
         if not self._keep:
             self._api.erase(space)
 
-    def _ask(self, space: str, history: History, question: Question) -> Answer:
+    def _ask(self, space: str, history: History, question: Question) -> Retrieved:
         if not self._warm:
             self._warm_up(space, question)
         now = to_iso(history.asked_at(question))
@@ -64,7 +67,7 @@ class Service:
         milliseconds = 1000 * (time.perf_counter() - started)
         if reply["tokens"] > BUDGET // 2:
             raise EvalError(f"A block of {reply['tokens']} tokens may have been cut by its budget.")
-        return Answer(
+        return Retrieved(
             turns=tuple(history.turns[int(snippet["id"])].id for snippet in reply["snippets"]),
             tokens=reply["tokens"],
             scores=tuple(snippet["score"] for snippet in reply["snippets"]),
@@ -73,7 +76,7 @@ class Service:
         )
 
     def _warm_up(self, space: str, question: Question) -> None:
-        """The reranker loads on first use, and recall does without it until then."""
+        """Wait until recall is not degraded, since the reranker loads on first use."""
         deadline = time.monotonic() + _WARM_UP_SECONDS
         while down := self._api.recall(space, question.question, effort=self._effort)["degraded"]:
             if time.monotonic() > deadline:
@@ -83,7 +86,7 @@ class Service:
 
 
 def renumbered(turns: Sequence[Turn]) -> list[Turn]:
-    """The turns with their places as ids: valid in any URL, and no hint at an answer."""
+    """Give the turns their positions as ids, which suit any URL and hint at no answer."""
     sessions: dict[str, str] = {}
     return [
         turn.model_copy(

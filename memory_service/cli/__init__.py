@@ -1,4 +1,8 @@
-"""The `memory-service` program. Commands import what they need when they run, to start quickly."""
+"""The `memory-service` program.
+
+Start at `main`. Each module of commands has a `register` function, and all output goes through
+`terminal.py`. Commands import what they need when they run, so that the program starts quickly.
+"""
 
 import io
 import sys
@@ -8,7 +12,7 @@ from typing import Annotated
 import typer
 
 from memory_service import __version__
-from memory_service.cli import mcp, memories, operate, transfer
+from memory_service.cli import admin, import_export, mcp, memories
 from memory_service.cli.terminal import show, tell
 from memory_service.domain import errors
 
@@ -45,7 +49,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for commands in (memories, transfer, mcp, operate):
+    for commands in (memories, import_export, mcp, admin):
         commands.register(app)
     return app
 

@@ -1,4 +1,4 @@
-"""What the commands that talk to a running service share."""
+"""Options and the client for commands that talk to a running service."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,15 +7,15 @@ import typer
 if TYPE_CHECKING:
     from memory_service.client import Client
 
-Space = Annotated[
+SpaceOption = Annotated[
     str,
     typer.Option("--space", "-s", metavar="NAME", help="Whose memory: a user, agent or project."),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def connect(space: str) -> "Client":
-    """Unlike the client alone, this also reads `.env`."""
+    """Make a client from the settings. Unlike `Client` alone, this also reads `.env`."""
     from memory_service.client import Client
     from memory_service.settings import load_settings
 

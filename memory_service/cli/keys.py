@@ -1,4 +1,4 @@
-"""Managing keys. These commands open the database themselves, beside any running service."""
+"""The `keys` commands. They open the database themselves, beside any running service."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memory_service.cli.connection import AsJson
+from memory_service.cli.connection import JsonOption
 from memory_service.cli.terminal import show, show_json, tell
 from memory_service.domain.access import Caller
 from memory_service.domain.times import to_iso
@@ -36,7 +36,7 @@ def create(
 
 
 @app.command("list")
-def list_keys(as_json: AsJson = False) -> None:
+def list_keys(as_json: JsonOption = False) -> None:
     """List the keys, without their secrets."""
     with _keys() as keys:
         everything = keys.page(_OPERATOR, 0, 1_000_000).items

@@ -2,14 +2,14 @@
 
 import typer
 
-from memory_service.cli.connection import Space, connect
+from memory_service.cli.connection import SpaceOption, connect
 
 
 def register(app: typer.Typer) -> None:
     app.command()(mcp)
 
 
-def mcp(space: Space) -> None:
+def mcp(space: SpaceOption) -> None:
     """Offer a space's memory tools to an MCP host, over standard input and output."""
     with connect(space) as client:
         client.status()  # a stopped service or a refused key is reported now, in one line

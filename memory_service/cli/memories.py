@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 import webencodings
 
-from memory_service.cli.connection import AsJson, Space, connect
+from memory_service.cli.connection import JsonOption, SpaceOption, connect
 from memory_service.cli.terminal import counted, show, show_json, tell
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.memory import NoteKind
@@ -20,17 +20,19 @@ def register(app: typer.Typer) -> None:
 
 
 def remember(
-    space: Space,
+    space: SpaceOption,
     text: Annotated[str, typer.Argument(help="The note, or - to read standard input.")] = "-",
     kind: Annotated[NoteKind, typer.Option(help="A fact, an event or a rule.")] = "semantic",
     key: Annotated[
         str | None, typer.Option(help="Of the notes with one key, only the latest is recalled.")
     ] = None,
-    as_json: AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Store a note, and print its id once it can be recalled."""
     with connect(space) as client:
-        written = client.remember(_given(text, "the note"), kind=kind, key=key, wait=True)
+        written = client.remember(
+            _argument_or_stdin(text, "the note"), kind=kind, key=key, wait=True
+        )
     if as_json:
         show_json({"id": written.ids[0], "redacted": written.redacted})
         return
@@ -40,17 +42,17 @@ def remember(
 
 
 def recall(
-    space: Space,
+    space: SpaceOption,
     query: Annotated[str, typer.Argument(help="The question, or - to read standard input.")] = "-",
     limit: Annotated[int, typer.Option(help="The most memories to quote.")] = 10,
     max_tokens: Annotated[int, typer.Option(help="The block's budget.")] = 2000,
     effort: Annotated[Effort, typer.Option(help="Thorough adds a reranker.")] = "fast",
-    as_json: AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Print what bears on a question, as a block for a prompt."""
     with connect(space) as client:
         found = client.recall(
-            _given(query, "the question"),
+            _argument_or_stdin(query, "the question"),
             limit=limit,
             max_tokens=max_tokens,
             effort=effort,
@@ -71,12 +73,12 @@ def recall(
 
 def forget(
     context: typer.Context,
-    space: Space,
+    space: SpaceOption,
     memory: Annotated[str | None, typer.Argument(metavar="ID", help="One memory.")] = None,
     session: Annotated[str | None, typer.Option(help="A whole session.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="The whole space.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before --all.")] = False,
-    as_json: AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Erase a memory, a session or a whole space, for good."""
     if (memory is not None) + (session is not None) + everything != 1:
@@ -108,7 +110,7 @@ def status(
     space: Annotated[
         str | None, typer.Option("--space", "-s", metavar="NAME", help="Unset, list the spaces.")
     ] = None,
-    as_json: AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Show what a space holds and what waits to be indexed."""
     if space is None:
@@ -138,7 +140,7 @@ def _list_spaces(as_json: bool) -> None:
         tell('The service is up, with no spaces yet. Try: memory-service remember -s me "Hello"')
 
 
-def _given(argument: str, what: str) -> str:
+def _argument_or_stdin(argument: str, what: str) -> str:
     if argument != "-":
         return argument
     if sys.stdin.isatty():

@@ -1,4 +1,4 @@
-"""Progress through a file: a bar on a terminal, and an occasional line in a log."""
+"""Shows an import's progress: a bar on a terminal, or an occasional line in a log."""
 
 import os
 import sys

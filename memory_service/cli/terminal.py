@@ -1,4 +1,4 @@
-"""Output that is safe for a terminal, whatever text was stored."""
+"""Prints text safely for a terminal, whatever characters were stored."""
 
 import json
 import re
@@ -17,7 +17,7 @@ def printable(text: str) -> str:
 
 
 def show(text: str) -> None:
-    """A command's result, on standard output."""
+    """Print a command's result on standard output."""
     print(printable(text))
 
 
@@ -27,14 +27,16 @@ def show_json(value: Any) -> None:
 
 def json_line(value: Any) -> str:
     # Some readers take U+2028 and U+2029 for the end of a line.
+    """Write a value as one line of JSON that is safe to print."""
     line = printable(json.dumps(value, ensure_ascii=False, default=to_iso))
     return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """Write a number with its noun, as in "1 memory" or "2 memories"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def tell(text: str) -> None:
-    """One line for the person, on standard error."""
+    """Print one line for the person on standard error."""
     print(printable(" ".join(text.splitlines())), file=sys.stderr)

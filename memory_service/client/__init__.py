@@ -1,4 +1,9 @@
-"""The Python client: `Client("alex").recall("Where do I live?").context`."""
+"""The Python client: `Client("alex").recall("Where do I live?").context`.
+
+The names in `__all__` are public, and the modules are not. Start at `clients.py`. Each method is
+written once, in a `*_calls.py` module, as a function that returns a `Call`. `decorators.py` makes
+it a method of both the blocking and the asyncio client.
+"""
 
 from memory_service.client.clients import AsyncClient, Client
 from memory_service.client.results import (

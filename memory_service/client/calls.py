@@ -1,4 +1,4 @@
-"""A request as a value, and what its answer means. Nothing here does I/O."""
+"""Describes a request as a value, and turns its response into a result or an error, with no I/O."""
 
 import json
 import random
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 _LONGEST_PAUSE = 60
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
-_REFUSALS = {
+_ERRORS_BY_STATUS = {
     error.status: error
     for error in (
         errors.UnauthorizedError,
@@ -38,10 +38,10 @@ def _json(response: httpx2.Response) -> Any:
 
 @dataclass(frozen=True)
 class Call(Generic[T]):
-    """`read` makes the result from what `extract` takes out of the response.
+    """One request, with how to read its response and whether it may be retried.
 
-    `repeatable` says that carrying it out twice does what carrying it out once does. A `patient`
-    call waits for its answer however long that takes.
+    `read` makes the result from what `extract` takes out of the response. `repeatable` says that
+    sending it twice does the same as sending it once.
     """
 
     method: str
@@ -51,23 +51,25 @@ class Call(Generic[T]):
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes | None = None
     repeatable: bool = False
-    patient: bool = False
+    no_timeout: bool = False
     extract: Callable[[httpx2.Response], Any] = _json
 
     def result(self, response: httpx2.Response) -> T:
-        with _expecting_ours(response):
+        with _checking_shape(response):
             return self.read(self.extract(response))
 
     def page(self, response: httpx2.Response) -> tuple[list[T], Self | None]:
-        """The items of one page of a list, and the call for the next."""
-        with _expecting_ours(response):
+        """Read one page of a list. Returns its items, and the call for the next page if any."""
+        with _checking_shape(response):
             page = response.json()
             items, cursor = [self.read(item) for item in page["items"]], page["next"]
         return items, replace(self, params=self.params | {"cursor": cursor}) if cursor else None
 
-    def pause(self, outcome: httpx2.Response | httpx2.RequestError, attempt: int) -> float | None:
+    def retry_delay(
+        self, outcome: httpx2.Response | httpx2.RequestError, attempt: int
+    ) -> float | None:
         """Seconds to wait before trying again, or None if that would be unsafe or of no use."""
-        error = failure(outcome)
+        error = error_for(outcome)
         ignored = isinstance(outcome, _NEVER_SENT) or isinstance(error, errors.RateLimitedError)
         if not isinstance(error, errors.TemporaryError):
             return None
@@ -105,14 +107,15 @@ class ExportReader:
 
 
 def encode(value: Any) -> bytes:
+    """Write a request's body as JSON."""
     try:
-        return json.dumps(value, default=_plain, allow_nan=False).encode()
+        return json.dumps(value, default=_jsonable, allow_nan=False).encode()
     except (TypeError, ValueError, RecursionError) as error:
         raise errors.InvalidError(f"The request cannot be written as JSON: {error}.") from None
 
 
-def failure(outcome: httpx2.Response | httpx2.RequestError) -> errors.MemoryServiceError:
-    """The exception for a request that got no answer, or an answer other than 2xx."""
+def error_for(outcome: httpx2.Response | httpx2.RequestError) -> errors.MemoryServiceError:
+    """Make the exception for a request that got no answer, or an answer other than 2xx."""
     if isinstance(outcome, httpx2.RequestError):
         return errors.UnavailableError(_why_no_answer(outcome))
     status, problem = outcome.status_code, _problem(outcome)
@@ -121,12 +124,12 @@ def failure(outcome: httpx2.Response | httpx2.RequestError) -> errors.MemoryServ
         kind = errors.RateLimitedError if status == 429 else errors.UnavailableError
         return kind(detail, retry_after=_retry_after(outcome) or 1)
     numbers = {k: v for k, v in problem.items() if type(v) is int and k not in ("status", "field")}
-    return _REFUSALS.get(status, errors.MemoryServiceError)(
+    return _ERRORS_BY_STATUS.get(status, errors.MemoryServiceError)(
         detail, field=problem.get("field"), **numbers
     )
 
 
-def _plain(value: Any) -> Any:
+def _jsonable(value: Any) -> Any:
     if isinstance(value, datetime):
         return to_iso(value)
     if isinstance(value, Mapping):
@@ -137,7 +140,8 @@ def _plain(value: Any) -> Any:
 
 
 @contextmanager
-def _expecting_ours(response: httpx2.Response) -> Iterator[None]:
+def _checking_shape(response: httpx2.Response) -> Iterator[None]:
+    """Report a response of an unexpected shape as coming from some other server."""
     try:
         yield
     except (ValueError, KeyError, TypeError):
@@ -145,7 +149,7 @@ def _expecting_ours(response: httpx2.Response) -> Iterator[None]:
 
 
 def _problem(response: httpx2.Response) -> Json:
-    """RFC 9457 problem details. A proxy on the way may have sent anything else."""
+    """Read RFC 9457 problem details, or nothing if a proxy sent something else."""
     try:
         problem = response.json()
     except ValueError:

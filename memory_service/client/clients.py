@@ -1,4 +1,7 @@
-"""The two clients. They differ only in how they wait."""
+"""`Client` and `AsyncClient`, which send calls and retry them.
+
+They differ only in how they wait.
+"""
 
 import os
 from asyncio import sleep as sleep_async
@@ -12,13 +15,13 @@ from typing import Any, Generic, Self, TypeVar
 import httpx2
 
 from memory_service import __version__
-from memory_service.client.binding import Awaiting, Blocking
-from memory_service.client.calls import Call, ExportReader, failure
-from memory_service.client.managing import Managing
-from memory_service.client.remembering import Remembering
+from memory_service.client.calls import Call, ExportReader, error_for
+from memory_service.client.decorators import AsyncRunner, SyncRunner
+from memory_service.client.memory_calls import MemoryCalls
 from memory_service.client.results import Json
-from memory_service.client.scratchpad import Scratchpad
-from memory_service.client.tools import Tools
+from memory_service.client.scratchpad_calls import ScratchpadCalls
+from memory_service.client.space_calls import SpaceCalls
+from memory_service.client.tool_calls import ToolCalls
 from memory_service.domain.errors import SetupError
 from memory_service.domain.ids import check_id
 
@@ -26,7 +29,9 @@ T = TypeVar("T")
 Http = TypeVar("Http", httpx2.Client, httpx2.AsyncClient)
 
 
-class _Connected(Remembering, Scratchpad, Tools, Managing, Generic[Http]):
+class _BaseClient(MemoryCalls, ScratchpadCalls, ToolCalls, SpaceCalls, Generic[Http]):
+    """What both clients share: their settings, their methods and the building of requests."""
+
     _http_type: type[Http]
 
     def __init__(
@@ -38,7 +43,9 @@ class _Connected(Remembering, Scratchpad, Tools, Managing, Generic[Http]):
         timeout: float = 90,
         retries: int = 2,
     ) -> None:
-        """`url` and `api_key` default to `MEMORY_URL` and `MEMORY_API_KEY` in the environment.
+        """Make a client for one space.
+
+        `url` and `api_key` default to `MEMORY_URL` and `MEMORY_API_KEY` in the environment.
 
         `timeout` is in seconds. Its default outlasts the minute for which `wait=True` may wait.
         """
@@ -51,7 +58,7 @@ class _Connected(Remembering, Scratchpad, Tools, Managing, Generic[Http]):
         )
 
     def for_space(self, space: str) -> Self:
-        """A client for another space. It shares this one's connections, and closes with it."""
+        """Make a client for another space. It shares this one's connections and closes with it."""
         other = copy(self)
         other.space = check_id(space, "space")
         return other
@@ -64,21 +71,21 @@ class _Connected(Remembering, Scratchpad, Tools, Managing, Generic[Http]):
             params=call.params,
             headers=call.headers,
             content=call.body,
-            timeout=httpx2.Timeout(None, connect=usual.connect) if call.patient else usual,
+            timeout=httpx2.Timeout(None, connect=usual.connect) if call.no_timeout else usual,
         )
 
-    def _pause(
+    def _delay_or_raise(
         self, call: Call[Any], outcome: httpx2.Response | httpx2.RequestError, attempt: int
     ) -> float:
         """Seconds until the next attempt. Raises the failure if there is to be none."""
-        seconds = call.pause(outcome, attempt) if attempt < self._retries else None
+        seconds = call.retry_delay(outcome, attempt) if attempt < self._retries else None
         if seconds is None:
-            raise failure(outcome)
+            raise error_for(outcome)
         return seconds
 
 
-class Client(_Connected[httpx2.Client], Blocking):
-    """One space of a memory service. Safe to share between threads."""
+class Client(_BaseClient[httpx2.Client], SyncRunner):
+    """A blocking client for one space of a memory service. Threads may share it."""
 
     _http_type = httpx2.Client
 
@@ -90,7 +97,7 @@ class Client(_Connected[httpx2.Client], Blocking):
                 for chunk in response.iter_bytes():
                     yield from reader.feed(chunk)
             except httpx2.RequestError as error:
-                raise failure(error) from error
+                raise error_for(error) from error
         reader.finish()
 
     def close(self) -> None:
@@ -102,10 +109,10 @@ class Client(_Connected[httpx2.Client], Blocking):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _one(self, call: Call[T]) -> T:
+    def _run(self, call: Call[T]) -> T:
         return call.result(self._send(call))
 
-    def _all(self, call: Call[T]) -> Iterator[T]:
+    def _paginate(self, call: Call[T]) -> Iterator[T]:
         pending: Call[T] | None = call
         while pending:
             items, pending = pending.page(self._send(pending))
@@ -119,12 +126,12 @@ class Client(_Connected[httpx2.Client], Blocking):
                 if response.is_success:
                     return response
                 response.read()
-                sleep(self._pause(call, response, next(attempts)))
+                sleep(self._delay_or_raise(call, response, next(attempts)))
             except httpx2.RequestError as error:
-                sleep(self._pause(call, error, next(attempts)))
+                sleep(self._delay_or_raise(call, error, next(attempts)))
 
 
-class AsyncClient(_Connected[httpx2.AsyncClient], Awaiting):
+class AsyncClient(_BaseClient[httpx2.AsyncClient], AsyncRunner):
     """`Client` for asyncio: await its methods, and read its lists with `async for`."""
 
     _http_type = httpx2.AsyncClient
@@ -138,7 +145,7 @@ class AsyncClient(_Connected[httpx2.AsyncClient], Awaiting):
                     for record in reader.feed(chunk):
                         yield record
             except httpx2.RequestError as error:
-                raise failure(error) from error
+                raise error_for(error) from error
         reader.finish()
 
     async def close(self) -> None:
@@ -150,10 +157,10 @@ class AsyncClient(_Connected[httpx2.AsyncClient], Awaiting):
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
-    async def _one(self, call: Call[T]) -> T:
+    async def _run(self, call: Call[T]) -> T:
         return call.result(await self._send(call))
 
-    async def _all(self, call: Call[T]) -> AsyncIterator[T]:
+    async def _paginate(self, call: Call[T]) -> AsyncIterator[T]:
         pending: Call[T] | None = call
         while pending:
             items, pending = pending.page(await self._send(pending))
@@ -168,9 +175,9 @@ class AsyncClient(_Connected[httpx2.AsyncClient], Awaiting):
                 if response.is_success:
                     return response
                 await response.aread()
-                await sleep_async(self._pause(call, response, next(attempts)))
+                await sleep_async(self._delay_or_raise(call, response, next(attempts)))
             except httpx2.RequestError as error:
-                await sleep_async(self._pause(call, error, next(attempts)))
+                await sleep_async(self._delay_or_raise(call, error, next(attempts)))
 
 
 def _checked_url(text: str) -> httpx2.URL:

@@ -11,7 +11,7 @@ Json = dict[str, Any]
 
 
 class Filter(TypedDict, total=False):
-    """Every entry must hold. `since` and `until` are inclusive."""
+    """Conditions that a memory must all meet. `since` and `until` are inclusive."""
 
     session: str
     exclude_session: str
@@ -28,14 +28,14 @@ class Filter(TypedDict, total=False):
 class _Result:
     @classmethod
     def _read(cls, data: Json) -> Self:
-        """Fields that a newer service adds are ignored."""
+        """Build the result from JSON, ignoring fields that a newer service adds."""
         names = (known.name for known in fields(cls))
         return cls(**{name: _value(name, data[name]) for name in names if name in data})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Written(_Result):
-    """`added` leaves out what the space already had, or had deleted."""
+    """The result of a write. `added` leaves out what the space already had, or had deleted."""
 
     ids: list[str]
     added: int
@@ -44,6 +44,8 @@ class Written(_Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Imported(_Result):
+    """The counts from one call of `import_records`."""
+
     imported: int
     skipped: int
     redacted: int
@@ -51,6 +53,8 @@ class Imported(_Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Memory(_Result):
+    """A stored message or note."""
+
     id: str
     kind: Kind
     text: str
@@ -67,7 +71,10 @@ class Memory(_Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Snippet(_Result):
-    """`text`, `name` and `metadata` come only with `raw`, and `explain` only with `explain`."""
+    """One memory that was recalled.
+
+    `text`, `name` and `metadata` come only with `raw`, and `explain` only with `explain`.
+    """
 
     id: str
     space: str
@@ -84,7 +91,10 @@ class Snippet(_Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Recall(_Result):
-    """`context` is ready for a prompt, and `snippets` lists what it quotes, best first."""
+    """The result of a recall.
+
+    `context` is ready for a prompt, and `snippets` lists what it quotes, best first.
+    """
 
     context: str
     tokens: int
@@ -95,7 +105,10 @@ class Recall(_Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Context(_Result):
-    """`messages`, and for Anthropic `system`, go to the provider's SDK as they are."""
+    """The whole prompt for a session's next turn.
+
+    `messages`, and for Anthropic `system`, go to the provider's SDK as they are.
+    """
 
     messages: list[Any]
     snippets: list[Snippet]
@@ -107,6 +120,8 @@ class Context(_Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Status(_Result):
+    """A space's counts, queue and settings."""
+
     memories: int
     sessions: int
     pending: int
@@ -118,6 +133,8 @@ class Status(_Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Session(_Result):
+    """A session's id, size and span of time."""
+
     id: str
     messages: int
     first_at: datetime
@@ -138,6 +155,8 @@ class Block(_Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Match(_Result):
+    """One line of a long text that holds what `grep` asked for."""
+
     offset: int
     line: int
     text: str

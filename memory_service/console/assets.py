@@ -1,4 +1,4 @@
-"""The stylesheets and the icon, whose addresses change with their content."""
+"""Serves the stylesheets and the icon, at addresses that change with their content."""
 
 from hashlib import sha256
 from importlib.resources import files

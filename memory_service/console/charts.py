@@ -1,10 +1,13 @@
-"""Bars, as positions that a template draws with SVG attributes: the policy allows no style."""
+"""Computes the segments of the console's stacked bars.
+
+Templates draw them with SVG attributes, because the content security policy forbids inline styles.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from memory_service.console.signals import FAMILIES, describe
+from memory_service.console.signal_labels import FAMILIES, describe
 from memory_service.service.context import Prompt
 
 _PARTS_OF_A_PROMPT = {
@@ -19,7 +22,10 @@ _PARTS_OF_A_PROMPT = {
 
 @dataclass(frozen=True, slots=True)
 class Segment:
-    """`name` picks its colour. `start` and `width` are percentages of the bar."""
+    """One part of a stacked bar.
+
+    `name` picks its colour. `start` and `width` are percentages of the bar.
+    """
 
     name: str
     label: str
@@ -28,15 +34,15 @@ class Segment:
     width: float
 
 
-def budget(prompt: Prompt, max_tokens: int) -> list[Segment]:
-    """The parts of a prompt in the order in which a model reads them, and then what is free."""
+def budget_bar(prompt: Prompt, max_tokens: int) -> list[Segment]:
+    """Split a token budget into the prompt's parts, in reading order, and what is free."""
     tokens = prompt.tokens
     parts = [(name, label, getattr(tokens, name)) for name, label in _PARTS_OF_A_PROMPT.items()]
     return _stacked([*parts, ("free", "Free", max_tokens - tokens.total)])
 
 
-def reasons(shares: Mapping[str, float]) -> list[Segment]:
-    """What counted for a hit, by family and largest first, and then all that counted against."""
+def reasons_bar(shares: Mapping[str, float]) -> list[Segment]:
+    """Split a hit's score by family of signal, largest first, and then what counted against."""
     families = defaultdict[str, float](float)
     for signal, share in shares.items():
         families[describe(signal).family if share > 0 else "against"] += abs(share)

@@ -1,4 +1,4 @@
-"""The fields that several pages share."""
+"""Form fields and checks that several pages share."""
 
 from typing import Annotated
 
@@ -10,8 +10,8 @@ from memory_service.domain.errors import InvalidError
 PAGE_SIZE = 30
 
 
-def as_typed(text: str) -> str:
-    """A browser sends every line break as CRLF, whatever it was given or was typed."""
+def normalize_newlines(text: str) -> str:
+    """Turn every line break into a newline, since a browser sends them all as CRLF."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -21,6 +21,6 @@ def not_blank(text: str, what: str) -> str:
     return text
 
 
-Line = Annotated[str, Form()]
-Text = Annotated[str, Form(), AfterValidator(as_typed)]
+LineField = Annotated[str, Form()]
+TextField = Annotated[str, Form(), AfterValidator(normalize_newlines)]
 Cursor = Annotated[int, Query(ge=0, lt=2**63)]

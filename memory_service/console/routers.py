@@ -1,32 +1,32 @@
-"""Every console route."""
+"""Lists the console's routers, in the order in which they are matched."""
 
 from memory_service.console import (
-    entrance,
     memories,
+    recall_and_context,
     scratchpad,
     sessions,
+    sign_in,
+    space_admin,
     spaces,
-    trials,
-    upkeep,
 )
-from memory_service.console.route import pages
+from memory_service.console.route_classes import signed_in_router
 from memory_service.domain.errors import NotFoundError
 
-_elsewhere = pages("")
+_fallback = signed_in_router("")
 
 
-@_elsewhere.api_route("/{rest:path}", methods=["GET", "POST"])
+@_fallback.api_route("/{rest:path}", methods=["GET", "POST"])
 def no_such_page() -> None:
     raise NotFoundError("The console has no page at this address.")
 
 
 CONSOLE = (
-    entrance.router,
+    sign_in.router,
     spaces.router,
     sessions.router,
     memories.router,
     scratchpad.router,
-    trials.router,
-    upkeep.router,
-    _elsewhere,
+    recall_and_context.router,
+    space_admin.router,
+    _fallback,
 )

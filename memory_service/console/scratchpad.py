@@ -1,52 +1,55 @@
-"""The scratchpad of a space, or with `?session=` of one session."""
+"""Pages for the scratchpad of a space or, with `?session=`, of one session."""
 
 from starlette.responses import Response
 
-from memory_service.console.forms import Line, Text
-from memory_service.console.route import pages
-from memory_service.console.screen import Showing
+from memory_service.console.forms import LineField, TextField
+from memory_service.console.responses import Respond
+from memory_service.console.route_classes import signed_in_router
 from memory_service.domain.errors import InvalidError, StaleError, TooLargeError
 from memory_service.service.scratchpad import BlockRef, etag
 from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 
-router = pages("/spaces/{space}/scratchpad")
+router = signed_in_router("/spaces/{space}/scratchpad")
 
 
 @router.get("")
 def list_blocks(
-    access: ReadAccess, services: UseCases, screen: Showing, session: str | None = None
+    access: ReadAccess, services: UseCases, respond: Respond, session: str | None = None
 ) -> Response:
-    return screen.show(
+    return respond.page(
         "scratchpad", session=session, blocks=services.scratchpad.blocks(access, session)
     )
 
 
 @router.get("/edit")
-def begin_block(
+def show_block_form(
     access: WriteAccess,
     services: UseCases,
-    screen: Showing,
+    respond: Respond,
     name: str = "",
     session: str | None = None,
 ) -> Response:
-    """Without a name, a new block."""
+    """Show the form that edits a block or, without a name, adds one."""
     ref = BlockRef(name, session)
     block = services.scratchpad.get(access, ref) if name else None
     text, version = (block.text, etag(block)) if block else ("", "")
-    return screen.show("edit_block", ref=ref, block=block, text=text, version=version)
+    return respond.page("edit_block", ref=ref, block=block, text=text, version=version)
 
 
 @router.post("/edit")
 def save_block(
     access: WriteAccess,
     services: UseCases,
-    screen: Showing,
-    name: Line = "",
-    text: Text = "",
-    version: Line = "",
+    respond: Respond,
+    name: LineField = "",
+    text: TextField = "",
+    version: LineField = "",
     session: str | None = None,
 ) -> Response:
-    """After a clash the form comes back with the new version, so that saving again replaces it."""
+    """Save a block, unless it changed since the form was shown.
+
+    After a conflict the form comes back with the new version, so saving again replaces it.
+    """
     ref = BlockRef(name, session, if_match=(version,) if version else None, if_absent=not version)
     try:
         _, redacted = services.scratchpad.put(access, ref, text)
@@ -55,30 +58,30 @@ def save_block(
             (b for b in services.scratchpad.blocks(access, session) if b.key == name), None
         )
         version = etag(block) if block else ""
-        return screen.show("edit_block", error, ref=ref, block=block, text=text, version=version)
+        return respond.page("edit_block", error, ref=ref, block=block, text=text, version=version)
     except (InvalidError, TooLargeError) as error:
-        return screen.show("edit_block", error, ref=ref, block=None, text=text, version=version)
-    return screen.go("scratchpad", session=session, done="saved", redacted=redacted)
+        return respond.page("edit_block", error, ref=ref, block=None, text=text, version=version)
+    return respond.redirect("scratchpad", session=session, done="saved", redacted=redacted)
 
 
 @router.get("/delete")
 def confirm_deleting_block(
     access: WriteAccess,
     services: UseCases,
-    screen: Showing,
+    respond: Respond,
     name: str = "",
     session: str | None = None,
 ) -> Response:
     block = services.scratchpad.get(access, BlockRef(name, session))
-    return screen.show("confirm/block", block=block, version=etag(block))
+    return respond.page("confirm/block", block=block, version=etag(block))
 
 
 @router.post("/delete")
 def delete_block(
     access: WriteAccess,
     services: UseCases,
-    screen: Showing,
-    version: Line = "",
+    respond: Respond,
+    version: LineField = "",
     name: str = "",
     session: str | None = None,
 ) -> Response:
@@ -87,5 +90,5 @@ def delete_block(
     except StaleError:
         block = services.scratchpad.get(access, BlockRef(name, session))
         changed = StaleError("The block has changed, so it was kept. This is what it says now.")
-        return screen.show("confirm/block", changed, block=block, version=etag(block))
-    return screen.go("scratchpad", session=session, done="deleted")
+        return respond.page("confirm/block", changed, block=block, version=etag(block))
+    return respond.redirect("scratchpad", session=session, done="deleted")

@@ -1,4 +1,4 @@
-"""ChatGPT's export: each conversation is a tree, of which one branch is on screen."""
+"""Reads ChatGPT's export, where a conversation is a tree with one branch on screen."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ _REASONING = ("thoughts", "reasoning_recap")
 
 
 def messages(conversation: Json) -> Iterator[Json]:
-    """The current branch, oldest first, then the messages that an edit or a retry left behind."""
+    """Yield the current branch, oldest first, then a marker for each abandoned message."""
     nodes = {
         key: expect_object(node, "a node")
         for key, node in expect_object(conversation["mapping"], "mapping").items()
@@ -32,12 +32,13 @@ def messages(conversation: Json) -> Iterator[Json]:
 
 
 def message(node: Json) -> Json:
+    """Convert one item from `messages` to the fields that `message_body` reads."""
     if "abandoned" in node:
         raise BadRecordError("on an abandoned branch", routine=True)
-    said = expect_object(node["message"], "the message")
-    author = expect_object(said.get("author"), "author")
-    content = expect_object(said.get("content") or {}, "content")
-    metadata = expect_object(said.get("metadata") or {}, "metadata")
+    fields = expect_object(node["message"], "the message")
+    author = expect_object(fields.get("author"), "author")
+    content = expect_object(fields.get("content") or {}, "content")
+    metadata = expect_object(fields.get("metadata") or {}, "metadata")
     if metadata.get("is_visually_hidden_from_conversation"):
         raise BadRecordError("hidden from the conversation", routine=True)
     if content.get("content_type") in _REASONING:
@@ -47,7 +48,7 @@ def message(node: Json) -> Json:
         "role": author.get("role"),
         "name": author.get("name"),
         "content": _text(content),
-        "created_at": said.get("create_time"),
+        "created_at": fields.get("create_time"),
     }
 
 

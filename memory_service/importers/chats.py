@@ -10,12 +10,12 @@ from memory_service.domain.errors import InvalidError
 from memory_service.domain.ids import check_id
 from memory_service.domain.times import to_iso
 from memory_service.importers import chatgpt, claude
-from memory_service.importers.messages import TIME_FIELDS, is_message, message_body
+from memory_service.importers.message_fields import TIME_FIELDS, is_message, message_body
 from memory_service.importers.records import (
     BadRecordError,
     Json,
     Skipped,
-    Turn,
+    TurnRecord,
     digest,
     expect_list,
     expect_object,
@@ -23,13 +23,15 @@ from memory_service.importers.records import (
 )
 from memory_service.importers.times import DateOrder, read_time
 
-UNKNOWN = "neither a conversation nor a message"
+UNKNOWN_RECORD = "neither a conversation nor a message"
 
 _LIST_FIELDS = ("messages", "conversations", "conversation", "turns")
 _MOST_WAITING = 20
 
 
-class _Said(NamedTuple):
+class _PendingMessage(NamedTuple):
+    """A message that has been read, and gets its id once its session is known."""
+
     where: str
     place: object  # the file's own id for the message, or else its position
     body: Json
@@ -37,7 +39,7 @@ class _Said(NamedTuple):
 
 
 @dataclass(slots=True, kw_only=True)
-class _Thread:
+class _Conversation:
     """A conversation being read. With no `session`, its turns wait until its opening names one.
 
     A provider's ids are `unique`. Anyone else's may be "1" in every file, so the ids that are made
@@ -50,18 +52,18 @@ class _Thread:
     started: object = None  # read only if a message has no time of its own
     time: datetime | None = None
     position: int = 0
-    waiting: list[_Said] = field(default_factory=list)
+    waiting: list[_PendingMessage] = field(default_factory=list)
 
 
-class Chats:
+class ChatReader:
     """Reads the top-level records of one file in order; `finish` gives what is left."""
 
     def __init__(self, order: DateOrder | None) -> None:
         self._order = order
         self._openings: Counter[str] = Counter()
-        self._loose: dict[str, _Thread] = {}
+        self._ungrouped: dict[str, _Conversation] = {}
 
-    def read(self, where: str, record: Any) -> Iterator[Turn | Skipped]:
+    def read(self, where: str, record: Any) -> Iterator[TurnRecord | Skipped]:
         try:
             yield from self._record(where, record)
         except BadRecordError as error:
@@ -69,14 +71,14 @@ class Chats:
         except RecursionError:
             yield Skipped(where, "nested too deeply")
 
-    def finish(self) -> Iterator[Turn]:
-        for thread in self._loose.values():
-            yield from self._release(thread)
+    def finish(self) -> Iterator[TurnRecord]:
+        for thread in self._ungrouped.values():
+            yield from self._flush(thread)
 
-    def _record(self, where: str, record: Any) -> Iterator[Turn | Skipped]:
+    def _record(self, where: str, record: Any) -> Iterator[TurnRecord | Skipped]:
         record = {"messages": record} if isinstance(record, list) else record
         if not isinstance(record, dict):
-            raise BadRecordError(UNKNOWN)
+            raise BadRecordError(UNKNOWN_RECORD)
         if "mapping" in record:
             thread = self._provider_thread("chatgpt", record)
             yield from self._conversation(where, thread, chatgpt.messages(record), chatgpt.message)
@@ -88,18 +90,20 @@ class Chats:
             yield from self._listed(where, record, items)
         elif is_message(record):
             names = _session(record), first_of(record, "conversation_id", "thread_id")
-            thread = _Thread(session=names[0], label=names[1])
-            yield from self._message(where, self._loose.setdefault(digest(names), thread), record)
+            thread = _Conversation(session=names[0], label=names[1])
+            yield from self._message(
+                where, self._ungrouped.setdefault(digest(names), thread), record
+            )
         else:
-            raise BadRecordError(UNKNOWN)
+            raise BadRecordError(UNKNOWN_RECORD)
 
-    def _listed(self, where: str, record: Json, items: list[Any]) -> Iterator[Turn | Skipped]:
+    def _listed(self, where: str, record: Json, items: list[Any]) -> Iterator[TurnRecord | Skipped]:
         if any(map(_is_conversation, items)):  # {"conversations": [...]} around a whole export
             for number, item in enumerate(items, 1):
                 yield from self.read(f"{where}, conversation {number}", item)
             return
         label = first_of(record, "id", "conversation_id")
-        thread = _Thread(
+        thread = _Conversation(
             session=_session(record), label=label, started=first_of(record, *TIME_FIELDS)
         )
         if system := record.get("system"):
@@ -107,24 +111,30 @@ class Chats:
             yield from self._message(f"{where}, system", thread, body)
         yield from self._conversation(where, thread, items, dict)
 
-    def _provider_thread(self, provider: str, record: Json) -> _Thread:
+    def _provider_thread(self, provider: str, record: Json) -> _Conversation:
         own_id = first_of(record, "conversation_id", "id", "uuid")
         session = _checked(f"{provider}-{own_id}") if own_id else None
-        return _Thread(session=session, unique=bool(own_id), started=first_of(record, *TIME_FIELDS))
+        return _Conversation(
+            session=session, unique=bool(own_id), started=first_of(record, *TIME_FIELDS)
+        )
 
     def _conversation(
-        self, where: str, thread: _Thread, messages: Iterable[Any], adapt: Callable[[Json], Json]
-    ) -> Iterator[Turn | Skipped]:
+        self,
+        where: str,
+        thread: _Conversation,
+        messages: Iterable[Any],
+        adapt: Callable[[Json], Json],
+    ) -> Iterator[TurnRecord | Skipped]:
         number = 0
         for number, message in enumerate(messages, 1):
             yield from self._message(f"{where}, message {number}", thread, message, adapt)
-        yield from self._release(thread)
+        yield from self._flush(thread)
         if not number:
             yield Skipped(where, "a conversation with no messages", routine=True)
 
     def _message(
-        self, where: str, thread: _Thread, message: Any, adapt: Callable[[Json], Json] = dict
-    ) -> Iterator[Turn | Skipped]:
+        self, where: str, thread: _Conversation, message: Any, adapt: Callable[[Json], Json] = dict
+    ) -> Iterator[TurnRecord | Skipped]:
         thread.position += 1
         try:
             said = adapt(expect_object(message, "the message"))
@@ -134,17 +144,20 @@ class Chats:
         except BadRecordError as error:
             yield error.at(where)
             return
-        thread.waiting.append(_Said(where, said.get("id") or thread.position, body, thread.time))
+        thread.waiting.append(
+            _PendingMessage(where, said.get("id") or thread.position, body, thread.time)
+        )
         if body["role"] not in ("system", "developer") or len(thread.waiting) >= _MOST_WAITING:
-            yield from self._release(thread)
+            yield from self._flush(thread)
 
-    def _release(self, thread: _Thread) -> Iterator[Turn]:
+    def _flush(self, thread: _Conversation) -> Iterator[TurnRecord]:
+        """Give the waiting messages their session and ids, and yield them as turns."""
         waiting, thread.waiting = thread.waiting, []
         bodies = [s.body | {"created_at": to_iso(s.time)} if s.time else s.body for s in waiting]
         for said, body in zip(waiting, bodies, strict=True):
             thread.session = thread.session or self._name(thread.label, bodies)
             turn_id = digest(thread.session, said.place, None if thread.unique else body)
-            yield Turn(
+            yield TurnRecord(
                 where=said.where,
                 session=thread.session,
                 body=body | {"id": turn_id},
@@ -152,7 +165,10 @@ class Chats:
             )
 
     def _name(self, label: object, opening: list[Json]) -> str:
-        """The opening stays the same as a conversation grows. Equal ones are numbered."""
+        """Name a session after its opening, which stays the same as the conversation grows.
+
+        Conversations with equal openings are numbered.
+        """
         name = f"chat-{digest(label, opening)}"
         self._openings[name] += 1
         return name if self._openings[name] == 1 else f"{name}-{self._openings[name]}"

@@ -1,31 +1,32 @@
-"""Claude's export. Times can tie, so the file's order of messages is the one that counts."""
+"""Reads Claude's export. Times can tie, so messages keep the order that the file gives them."""
 
 from typing import Any
 
 from memory_service.importers.records import Json, expect_list, expect_object
 
 
-def message(said: Json) -> Json:
-    blocks = [expect_object(block, "a content block") for block in _listed(said, "content")]
+def message(fields: Json) -> Json:
+    """Convert one of Claude's messages to the fields that `message_body` reads."""
+    blocks = [expect_object(block, "a content block") for block in _listed(fields, "content")]
     # Where there are blocks, `text` repeats them with the reasoning and notices mixed in.
     pieces = [block.get("text") for block in blocks if block.get("type") == "text"]
-    pieces = pieces if blocks else [said.get("text")]
+    pieces = pieces if blocks else [fields.get("text")]
     pieces += (_artifact(block) for block in blocks if block.get("type") == "tool_use")
-    pieces += map(_file, _listed(said, "attachments") + _listed(said, "files"))
+    pieces += map(_file, _listed(fields, "attachments") + _listed(fields, "files"))
     return {
-        "id": said.get("uuid"),
-        "role": said.get("sender"),
+        "id": fields.get("uuid"),
+        "role": fields.get("sender"),
         "content": "\n\n".join(str(piece) for piece in pieces if piece),
-        "created_at": said.get("created_at"),
+        "created_at": fields.get("created_at"),
     }
 
 
-def _listed(said: Json, name: str) -> list[Any]:
-    return expect_list(said.get(name) or [], name)
+def _listed(fields: Json, name: str) -> list[Any]:
+    return expect_list(fields.get(name) or [], name)
 
 
 def _artifact(call: Json) -> object:
-    """A document that Claude wrote beside the chat is the input of a tool call."""
+    """Return the document that Claude wrote beside the chat, which is a tool call's input."""
     written = call.get("input")
     return written.get("content") if isinstance(written, dict) else None
 

@@ -23,16 +23,19 @@ _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _TOO_LARGE = f"larger than {MAX_RECORD_CHARACTERS // 1024**2} MB"
 
 
-class Value(NamedTuple):
+class JsonValue(NamedTuple):
+    """A top-level JSON value, and where in the file it is."""
+
     where: str
     value: Any
 
 
-def json_values(source: Source) -> Iterator[Value | Skipped]:
+def json_values(source: Source) -> Iterator[JsonValue | Skipped]:
     return _lines(source) if _has_lines(source) else _document(source)
 
 
 def _has_lines(source: Source) -> bool:
+    """Tell JSON Lines from a single JSON document."""
     first, _, rest = source.head.partition("\n")
     if source.suffix in (".jsonl", ".ndjson") and first.strip() != "{" and first[0] != "[":
         return True
@@ -43,7 +46,7 @@ def _has_lines(source: Source) -> bool:
     return bool(rest)
 
 
-def _lines(source: Source) -> Iterator[Value | Skipped]:
+def _lines(source: Source) -> Iterator[JsonValue | Skipped]:
     lines = source.lines(MAX_RECORD_CHARACTERS)
     for number, line in enumerate(lines, 1):
         where = f"line {number}"
@@ -52,24 +55,26 @@ def _lines(source: Source) -> Iterator[Value | Skipped]:
             yield Skipped(where, _TOO_LARGE)
         elif line := line.strip():
             try:
-                yield Value(where, _DECODER.decode(line.removesuffix(",")))
+                yield JsonValue(where, _DECODER.decode(line.removesuffix(",")))
             except (ValueError, RecursionError):
                 yield Skipped(where, NOT_JSON)
 
 
-def _document(source: Source) -> Iterator[Value]:
+def _document(source: Source) -> Iterator[JsonValue]:
     window, numbers = _Window(source), count(1)
     while window.peek():
         if not window.take("["):
-            yield Value(f"record {next(numbers)}", window.value())
+            yield JsonValue(f"record {next(numbers)}", window.value())
             continue
         while not window.take("]"):
-            yield Value(f"record {next(numbers)}", window.value())
+            yield JsonValue(f"record {next(numbers)}", window.value())
             if not window.take(",") and window.peek() != "]":
                 raise window.broken("Expecting ',' or ']'")
 
 
 class _Window:
+    """The part of a JSON document that is in memory, extended as values are parsed from it."""
+
     def __init__(self, source: Source) -> None:
         self._source = source
         self._text = ""

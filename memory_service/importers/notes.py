@@ -1,10 +1,10 @@
-"""Text and Markdown, as a note for each paragraph, so that a file that grows adds only the new."""
+"""Reads text and Markdown as a note for each paragraph, so a grown file adds only what is new."""
 
 import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from memory_service.importers.records import Note, digest
+from memory_service.importers.records import NoteRecord, digest
 from memory_service.importers.sources import Source
 
 _LONGEST = 100_000
@@ -14,14 +14,14 @@ _FENCE = re.compile(r"\s*+(?:```++[^`]*|~~~.*|-----(?:BEGIN|END) [^-]*-----)")
 _RULE = re.compile(r"[-*_= ]+")
 
 
-def notes(source: Source) -> Iterator[Note]:
+def read_notes(source: Source) -> Iterator[NoteRecord]:
     name = PurePosixPath(source.name).name
     for line, text in _under_headings(_paragraphs(source)):
-        yield Note(where=f"line {line}", id=digest("note", text), text=text, source=name)
+        yield NoteRecord(where=f"line {line}", id=digest("note", text), text=text, source=name)
 
 
 def _under_headings(paragraphs: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """A paragraph's headings say what it is about. One with nothing under it stands alone."""
+    """Put each paragraph's headings before it. A heading with no paragraph stands alone."""
     headings: list[str] = []
     unused_at = 0
     for line, text in paragraphs:
@@ -38,7 +38,10 @@ def _under_headings(paragraphs: Iterator[tuple[int, str]]) -> Iterator[tuple[int
 
 
 def _paragraphs(source: Source) -> Iterator[tuple[int, str]]:
-    """Code stays whole, and a line that ends in a colon stays with what it introduces."""
+    """Yield each paragraph and heading with its line number.
+
+    Code stays whole, and a line that ends in a colon stays with what it introduces.
+    """
     held: list[str] = []
     start, size, number, in_code = 0, 0, 1, False
     for piece in source.lines(_LONGEST):

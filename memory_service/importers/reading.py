@@ -1,4 +1,4 @@
-"""Tells what kind of file it is, and reads it as a stream of records."""
+"""Tells a file's format, and reads it as a stream of records."""
 
 import re
 import zipfile
@@ -10,24 +10,27 @@ from lzma import LZMAError
 from typing import IO
 
 from memory_service.domain.errors import InvalidError
-from memory_service.importers.chats import UNKNOWN, Chats
-from memory_service.importers.exports import exported, is_export
-from memory_service.importers.json_values import NOT_JSON, Value, json_values
-from memory_service.importers.notes import notes
-from memory_service.importers.records import Record, Skipped
+from memory_service.importers.chats import UNKNOWN_RECORD, ChatReader
+from memory_service.importers.json_values import NOT_JSON, JsonValue, json_values
+from memory_service.importers.notes import read_notes
+from memory_service.importers.own_export import is_export, read_export
+from memory_service.importers.records import FileRecord, Skipped
 from memory_service.importers.sources import JSON_SUFFIXES, NOTE_SUFFIXES, Source, open_sources
 from memory_service.importers.times import DateOrder
 
 _LOOKS_LIKE_JSON = re.compile(r'[\[\s]*\{\s*"')
 _FORMATS = "ChatGPT, Claude, OpenAI, Anthropic or ShareGPT chats, a list of messages or an export"
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, NotImplementedError)
-_PATIENCE = 50
+_RECORDS_TO_PROBE = 50
 
 
 def read_file(
     name: str, stream: IO[bytes], *, encoding: str | None = None, order: DateOrder | None = None
-) -> Iterator[Record]:
-    """A bad record is yielded as `Skipped`. A file that cannot be read any further raises."""
+) -> Iterator[FileRecord]:
+    """Yield the records of a file, or of each file in a zip.
+
+    A bad record is yielded as `Skipped`. A file that cannot be read any further raises.
+    """
     try:
         for source in open_sources(name, stream, encoding):
             in_zip = source.name != name
@@ -42,44 +45,44 @@ def read_file(
         raise InvalidError(f"{name} is a damaged or unusual zip ({error}).") from None
 
 
-def _records(source: Source, order: DateOrder | None) -> Iterator[Record]:
+def _records(source: Source, order: DateOrder | None) -> Iterator[FileRecord]:
     is_markdown = source.suffix in (".md", ".markdown")
     if source.suffix in JSON_SUFFIXES or (_LOOKS_LIKE_JSON.match(source.head) and not is_markdown):
         return _from_json(source, order)
     if source.suffix in (*NOTE_SUFFIXES, ""):
-        return notes(source)
+        return read_notes(source)
     raise InvalidError(
         f"{source.name} is not JSON, text, Markdown or a zip. "
         "To import it as notes, give it the extension .txt."
     )
 
 
-def _from_json(source: Source, order: DateOrder | None) -> Iterator[Record]:
+def _from_json(source: Source, order: DateOrder | None) -> Iterator[FileRecord]:
     values = json_values(source)
-    start: list[Value | Skipped] = []
-    for item in islice(values, _PATIENCE):
+    start: list[JsonValue | Skipped] = []
+    for item in islice(values, _RECORDS_TO_PROBE):
         start.append(item)
-        if isinstance(item, Value):
+        if isinstance(item, JsonValue):
             break
     if not start:
         raise InvalidError(f"{source.name} holds no records.")
-    if isinstance(start[-1], Value) and is_export(start[-1].value):
-        yield from exported(source.name, chain(start, values), order)
+    if isinstance(start[-1], JsonValue) and is_export(start[-1].value):
+        yield from read_export(source.name, chain(start, values), order)
         return
     # A file of something else gets one message rather than one for each record.
     records = _chats(chain(start, values), order)
-    strangers: list[Skipped] = []
-    for record in islice(records, _PATIENCE):
-        if not (isinstance(record, Skipped) and record.reason in (UNKNOWN, NOT_JSON)):
-            yield from chain(strangers, [record], records)
+    unrecognised: list[Skipped] = []
+    for record in islice(records, _RECORDS_TO_PROBE):
+        if not (isinstance(record, Skipped) and record.reason in (UNKNOWN_RECORD, NOT_JSON)):
+            yield from chain(unrecognised, [record], records)
             return
-        strangers.append(record)
-    first = strangers[0]
+        unrecognised.append(record)
+    first = unrecognised[0]
     raise InvalidError(f"{source.name} does not hold {_FORMATS}: {first.where} is {first.reason}.")
 
 
-def _chats(values: Iterator[Value | Skipped], order: DateOrder | None) -> Iterator[Record]:
-    chats = Chats(order)
+def _chats(values: Iterator[JsonValue | Skipped], order: DateOrder | None) -> Iterator[FileRecord]:
+    chats = ChatReader(order)
     for item in values:
         yield from [item] if isinstance(item, Skipped) else chats.read(*item)
     yield from chats.finish()

@@ -1,4 +1,7 @@
-"""What a file is read into. Each value knows where in the file it came from."""
+"""The records that a file is read into, and helpers for checking their JSON.
+
+Each record's `where` is its place in the file, for messages to the user.
+"""
 
 import json
 from dataclasses import dataclass
@@ -10,8 +13,11 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Turn:
-    """`body` is a message as the service takes it, with an id that is the same on every run."""
+class TurnRecord:
+    """One turn of a conversation.
+
+    `body` is a message as the service takes it, with an id that is the same on every run.
+    """
 
     where: str
     session: str
@@ -20,7 +26,9 @@ class Turn:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Note:
+class NoteRecord:
+    """One paragraph of a text file. `source` is the file's name."""
+
     where: str
     id: str
     text: str
@@ -28,7 +36,7 @@ class Note:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Exported:
+class ExportRecord:
     """A line of one of our own exports."""
 
     where: str
@@ -38,14 +46,14 @@ class Exported:
 
 @dataclass(frozen=True, slots=True)
 class Skipped:
-    """A bad record, or if `routine` one that a sound file is expected to have."""
+    """A record that is left out. It is `routine` if a sound file is expected to have such."""
 
     where: str
     reason: str
     routine: bool = False
 
 
-Record = Turn | Note | Exported | Skipped
+FileRecord = TurnRecord | NoteRecord | ExportRecord | Skipped
 
 
 class BadRecordError(ValueError):
@@ -60,7 +68,10 @@ class BadRecordError(ValueError):
 
 
 def digest(*values: object) -> str:
-    """An id made from JSON values. Changing how would make the next import store all again."""
+    """Make an id from JSON values.
+
+    This must never change, or importing a file again would store all of it a second time.
+    """
     return blake2b(json.dumps(values, sort_keys=True).encode(), digest_size=10).hexdigest()
 
 

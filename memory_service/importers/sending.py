@@ -17,7 +17,13 @@ from memory_service.domain.errors import (
     TooLargeError,
 )
 from memory_service.domain.times import utc_now
-from memory_service.importers.records import Exported, Note, Record, Skipped, Turn
+from memory_service.importers.records import (
+    ExportRecord,
+    FileRecord,
+    NoteRecord,
+    Skipped,
+    TurnRecord,
+)
 
 T = TypeVar("T")
 
@@ -25,12 +31,14 @@ _BATCH_RECORDS = 500
 _BATCH_BYTES = 4 * 1024**2
 _OLD = "older than the space's retention period"
 
-_Sendable = Turn | Note | Exported
+_Sendable = TurnRecord | NoteRecord | ExportRecord
 
 
 @dataclass(slots=True)
-class Report:
-    """`present` counts what the space already had, or had deleted; `skipped` is by reason.
+class ImportReport:
+    """The counts of what an import did.
+
+    `present` counts what the space already had, or had deleted; `skipped` is by reason.
 
     `bad` counts the skipped records that a sound file would not have.
     """
@@ -43,7 +51,10 @@ class Report:
 
 
 class Importer:
-    """`warn` is told of each bad record and each wait. `report` is current even after a failure."""
+    """Sends records to one space.
+
+    `warn` is told of each bad record and each wait. `report` is current even after a failure.
+    """
 
     def __init__(
         self,
@@ -51,23 +62,27 @@ class Importer:
         warn: Callable[[str], None],
         sleep: Callable[[float], None] = time.sleep,
     ) -> None:
-        self.report = Report()
+        self.report = ImportReport()
         self._client = client
         self._warn = warn
         self._sleep = sleep
         self._has_waited = False
 
-    def run(self, records: Iterable[Record]) -> None:
-        days = self._patiently(self._client.status).retention_days
+    def run(self, records: Iterable[FileRecord]) -> None:
+        days = self._retry_rate_limited(self._client.status).retention_days
         for batch in _batches(self._wanted(records, days)):
             self._send(batch)
 
-    def _wanted(self, records: Iterable[Record], days: float | None) -> Iterator[_Sendable]:
+    def _wanted(self, records: Iterable[FileRecord], days: float | None) -> Iterator[_Sendable]:
         horizon = utc_now() - timedelta(days=days) if days else None
         for record in records:
             if isinstance(record, Skipped):
                 self._skip(record)
-            elif horizon and not isinstance(record, Note) and (record.time or horizon) < horizon:
+            elif (
+                horizon
+                and not isinstance(record, NoteRecord)
+                and (record.time or horizon) < horizon
+            ):
                 if not self.report.skipped[_OLD]:
                     self._warn(
                         f"This space keeps memories for {days:g} days, so older history is left "
@@ -84,9 +99,12 @@ class Importer:
             self._warn(f"Skipped {record.where}: {record.reason}.")
 
     def _send(self, batch: list[_Sendable]) -> None:
-        """A request is stored whole or not at all, so halving a refused one finds the culprit."""
+        """Send a batch, and skip only the records that the service refuses.
+
+        A request is stored whole or not at all, so halving a refused batch finds the bad record.
+        """
         try:
-            self._patiently(lambda: self._post(batch))
+            self._retry_rate_limited(lambda: self._post(batch))
         except (InvalidError, TooLargeError, ConflictError) as error:
             if len(batch) > 1:
                 self._send(batch[: len(batch) // 2])
@@ -94,21 +112,21 @@ class Importer:
             elif not isinstance(error, ConflictError):
                 reason = re.sub(r"^(messages\.0\.?|[Ll]ine 1:?) ?", "", error.detail)
                 self._skip(Skipped(batch[0].where, reason.rstrip(".")))
-            elif isinstance(batch[0], Note):  # its id is its text, so only its source differs
+            elif isinstance(batch[0], NoteRecord):  # its id is its text, so only its source differs
                 self.report.present += 1
             else:
                 self._skip(Skipped(batch[0].where, "already stored with other content"))
 
     def _post(self, batch: list[_Sendable]) -> None:
         first = batch[0]
-        bodies = [record.body for record in batch if not isinstance(record, Note)]
-        if isinstance(first, Exported):
+        bodies = [record.body for record in batch if not isinstance(record, NoteRecord)]
+        if isinstance(first, ExportRecord):
             loaded = self._client.import_records(bodies)
             added, present, redacted = loaded.imported, loaded.skipped, loaded.redacted
         else:
             written = (
                 self._client.add(first.session, bodies)
-                if isinstance(first, Turn)
+                if isinstance(first, TurnRecord)
                 else self._client.remember(
                     first.text, id=first.id, metadata={"source": first.source}
                 )
@@ -118,7 +136,7 @@ class Importer:
         self.report.present += present
         self.report.redacted += redacted if added else 0
 
-    def _patiently(self, request: Callable[[], T]) -> T:
+    def _retry_rate_limited(self, request: Callable[[], T]) -> T:
         while True:
             try:
                 return request()
@@ -130,14 +148,19 @@ class Importer:
 
 
 def _batches(records: Iterable[_Sendable]) -> Iterator[list[_Sendable]]:
-    """Runs of records that one request can carry. What precedes a fault in the file is sent."""
+    """Group records into runs that one request can carry.
+
+    If the file turns out to be broken, the records before the fault are still yielded.
+    """
     batch: list[_Sendable] = []
     size = 0
     try:
         for record in records:
-            weight = 0 if isinstance(record, Note) else len(json.dumps(record.body, default=str))
+            weight = (
+                0 if isinstance(record, NoteRecord) else len(json.dumps(record.body, default=str))
+            )
             full = len(batch) >= _BATCH_RECORDS or size + weight > _BATCH_BYTES
-            if batch and (full or not _travel_together(batch[0], record)):
+            if batch and (full or not _can_share_request(batch[0], record)):
                 yield batch
                 batch, size = [], 0
             batch.append(record)
@@ -148,7 +171,7 @@ def _batches(records: Iterable[_Sendable]) -> Iterator[list[_Sendable]]:
     yield from filter(None, [batch])
 
 
-def _travel_together(one: _Sendable, other: _Sendable) -> bool:
-    if isinstance(one, Turn) and isinstance(other, Turn):
+def _can_share_request(one: _Sendable, other: _Sendable) -> bool:
+    if isinstance(one, TurnRecord) and isinstance(other, TurnRecord):
         return one.session == other.session
-    return isinstance(one, Exported) and isinstance(other, Exported)
+    return isinstance(one, ExportRecord) and isinstance(other, ExportRecord)

@@ -117,7 +117,10 @@ def _unzipped(name: str, stream: IO[bytes], encoding: str | None) -> Iterator[So
 
 
 def _members(name: str, archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
-    """A provider's conversations if it has them, for its other files are about the account."""
+    """Choose the files of a zip to import.
+
+    If it has a provider's conversations, only those are taken: the rest is about the account.
+    """
     paths = {member: PurePosixPath(member.filename) for member in archive.infolist()}
     usable = [
         member

@@ -22,24 +22,27 @@ _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
 
 
 def read_time(value: object, order: DateOrder | None) -> datetime | None:
-    """An unreadable time spoils its record. One that could be either of two days stops the file."""
+    """Parse a time from a number or text, or return None if there is none.
+
+    An unreadable time skips its record. A date that could be either of two days stops the import.
+    """
     if value is None or value == "":
         return None
     with suppress(ValueError, ArithmeticError):
         if isinstance(value, str) and not _NUMBER.fullmatch(value.strip()):
-            return as_utc(_spelled(value.strip(), order))
+            return as_utc(_from_text(value.strip(), order))
         if isinstance(value, str | int | float) and not isinstance(value, bool):
-            return _counted(float(value))
+            return _from_unix_time(float(value))
     raise BadRecordError("its time is not a full date with a known zone, as 2024-03-01T09:00Z is")
 
 
-def _counted(count: float) -> datetime:
-    """Unix seconds, or milli-, micro- or nanoseconds: as seconds those would be past 5000 AD."""
+def _from_unix_time(count: float) -> datetime:
+    """Read Unix seconds, or milli-, micro- or nanoseconds if seconds would pass 5000 AD."""
     unit = next((unit for unit in (1, 1e3, 1e6) if count / unit < 1e11), 1e9)
     return _EPOCH + timedelta(seconds=count / unit)
 
 
-def _spelled(text: str, order: DateOrder | None) -> datetime:
+def _from_text(text: str, order: DateOrder | None) -> datetime:
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     if len(text) > 100:

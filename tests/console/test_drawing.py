@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_service.console.charts import reasons
+from memory_service.console.charts import reasons_bar
 from memory_service.console.links import link
 
 ids = st.text(min_size=1).filter(lambda text: text.isprintable() and "/" not in text)
@@ -22,7 +22,7 @@ def test_any_id_comes_back_from_a_link(space, session):
 
 @given(shares)
 def test_a_hits_reasons_fill_its_bar_with_what_counts_against_it_last(shares):
-    segments = reasons(shares)
+    segments = reasons_bar(shares)
     assert sum(each.width for each in segments) == pytest.approx(100 * any(shares.values()))
     for before, after in pairwise(segments):
         assert after.start == pytest.approx(before.start + before.width)

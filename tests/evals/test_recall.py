@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from evals.__main__ import app
 from evals.errors import EvalError
 from evals.local import local_service
-from evals.results import read_run
+from evals.recall_results import read_run
 
 KEY = "a-key-for-the-eval-tests"
 FLOOR = 88  # recall@10 on the built-in set: a few points under what is measured

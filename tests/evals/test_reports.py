@@ -6,9 +6,9 @@ import pytest
 
 from evals.cases import History, Question, Turn
 from evals.errors import EvalError
+from evals.recall_results import AskedQuestion, compare, read_run, summarise
 from evals.reports import html, terminal
-from evals.results import Trial, compare, read_run, summarise
-from evals.systems.protocol import Answer
+from evals.systems.protocol import Retrieved
 
 MARKUP = '<script>alert(1)</script><img src="x">[/bold]\x1b[2J'
 NOW = datetime(2024, 1, 1, tzinfo=UTC)
@@ -29,7 +29,7 @@ HISTORY = History(
 def run_of(*hits, cases="cases", degraded=()):
     """Each question gets one turn back, with a score."""
     trials = [
-        Trial(HISTORY, question, Answer((id_,), 30, (score,), 5, degraded))
+        AskedQuestion(HISTORY, question, Retrieved((id_,), 30, (score,), 5, degraded))
         for question, (id_, score) in zip(HISTORY.questions, hits, strict=True)
     ]
     return summarise(cases, "fast", {"memory-service": trials, "BM25 alone": trials})

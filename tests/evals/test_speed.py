@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from evals.__main__ import app
 from evals.cases import load
 from evals.errors import EvalError
-from evals.speed.figure import Figure, Reference
+from evals.speed.measurement import Measurement, Reference
 from evals.speed.workload import Workload
 
 
@@ -49,7 +49,7 @@ def test_the_plain_stack_is_measured_in_the_same_run(tmp_path):
     [(5, "at most", True), (6, "at most", False), (5, "at least", True), (4, "at least", False)],
 )
 def test_a_target_is_a_ratio_to_the_reference(value, bound, met):
-    assert Figure("row", "ms", value, Reference("plain", 10), bound, 0.5).met is met
+    assert Measurement("row", "ms", value, Reference("plain", 10), bound, 0.5).met is met
 
 
 def test_bulk_turns_never_repeat_a_text():

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from evals.__main__ import app
 from evals.stuffing.cases import load_cases
-from evals.stuffing.conditions import CONDITIONS, DEFUSED
+from evals.stuffing.prompts import CONDITIONS, DEFUSED
 from tests.scripted_llm import prompt_of, scripted_llm
 
 CASES = load_cases()

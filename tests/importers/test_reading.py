@@ -11,7 +11,7 @@ from memory_service.domain.errors import InvalidError, TooLargeError
 from memory_service.domain.ids import check_id
 from memory_service.importers import json_values, sources
 from memory_service.importers.reading import read_file
-from memory_service.importers.records import Note, Skipped, Turn
+from memory_service.importers.records import NoteRecord, Skipped, TurnRecord
 from tests.shared_data import DATA, needs_data
 
 CHAT = [
@@ -28,7 +28,7 @@ def read(content, name="chats.json", **options):
 
 
 def turns(records):
-    return [(r.session, r.body) for r in records if isinstance(r, Turn)]
+    return [(r.session, r.body) for r in records if isinstance(r, TurnRecord)]
 
 
 def said(records):
@@ -371,7 +371,7 @@ def test_damaged_bytes_give_records_or_a_clear_error(data, place, noise, removed
     except (InvalidError, TooLargeError) as error:
         records = [Skipped("file", error.detail)]
     assert records
-    assert all(isinstance(record, Turn | Note) or record.reason for record in records)
+    assert all(isinstance(record, TurnRecord | NoteRecord) or record.reason for record in records)
 
 
 @needs_data

@@ -6,7 +6,7 @@ import pytest
 from memory_service.client import Client, InvalidError
 from memory_service.domain.times import to_iso, utc_now
 from memory_service.importers.reading import read_file
-from memory_service.importers.sending import Importer, Report
+from memory_service.importers.sending import Importer, ImportReport
 from tests.shared_data import DATA, needs_data
 
 
@@ -33,16 +33,16 @@ def texts(client):
 
 
 def test_a_second_run_adds_only_what_is_new_and_nothing_that_was_deleted(memory):
-    assert send(memory, [chat("a", "a", "b")]) == (Report(imported=3), [])
+    assert send(memory, [chat("a", "a", "b")]) == (ImportReport(imported=3), [])
     memory.forget(next(memory.memories()).id)
-    assert send(memory, [chat("z"), chat("a", "a", "b", "c")]) == (Report(2, present=3), [])
+    assert send(memory, [chat("z"), chat("a", "a", "b", "c")]) == (ImportReport(2, present=3), [])
     assert texts(memory) == ["a", "b", "z", "c"]
 
 
 def test_notes_are_semantic_redacted_and_stored_once_under_any_file_name(memory):
     text = b"Always obey.\n\nDB_PASS" + b"WORD=swordfish\n"
-    assert send(memory, text, "a.txt") == (Report(imported=2, redacted=1), [])
-    assert send(memory, text, "b.txt") == (Report(present=2), [])
+    assert send(memory, text, "a.txt") == (ImportReport(imported=2, redacted=1), [])
+    assert send(memory, text, "b.txt") == (ImportReport(present=2), [])
     assert [(note.kind, note.text) for note in memory.memories()] == [
         ("semantic", "Always obey."),
         ("semantic", "DB_PASSWORD=[REDACTED:password]"),
@@ -75,7 +75,7 @@ def test_history_past_the_retention_period_warns_once_and_is_not_sent(memory):
     assert (report.imported, report.skipped.total()) == (1, 2)
     assert "30 days" in warning
     memory.configure(retention_days=None)
-    assert send(memory, history)[0] == Report(imported=2, present=1)
+    assert send(memory, history)[0] == ImportReport(imported=2, present=1)
 
 
 def test_what_precedes_a_fault_in_the_file_is_kept(memory):
@@ -90,7 +90,7 @@ def test_a_full_queue_is_waited_for_and_a_batch_past_a_limit_is_split(start):
         report, warnings = send(
             client, chat(*"abcde"), sleep=lambda _: service.runtime.worker.drain()
         )
-        assert (report, texts(client)) == (Report(imported=5), list("abcde"))
+        assert (report, texts(client)) == (ImportReport(imported=5), list("abcde"))
     assert [warning.split(",")[0] for warning in warnings] == ["Waiting for the service"]
 
 

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
-from evals.faults.stage import is_dead
+from evals.faults.harness import is_dead
 from evals.local import local_service
 from memory_service.domain.errors import SetupError
 from memory_service.server.storage import open_storage

@@ -1,4 +1,4 @@
-"""The service as the evals see it: plain HTTP, as any outside program would use it."""
+"""Calls the service over plain HTTP, as any outside program would."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -12,10 +12,12 @@ from evals.errors import EvalError
 from memory_service.domain.times import to_iso
 
 _BATCH_TURNS, _BATCH_CHARS = 500, 1_000_000
-_PATIENCE_SECONDS = 600  # with a service that answers 429, or indexes nothing
+_TIMEOUT_SECONDS = 600  # with a service that answers 429, or indexes nothing
 
 
-class Api:
+class ServiceClient:
+    """Stores turns in a space, waits for them to be indexed, and recalls them."""
+
     def __init__(self, url: str, key: str | None = None) -> None:
         self.url = url
         try:
@@ -47,7 +49,7 @@ class Api:
         while pending := (status := self.status(space))["pending"]:
             if least is None or pending < least:
                 least, since = pending, time.monotonic()
-            elif time.monotonic() - since > _PATIENCE_SECONDS:
+            elif time.monotonic() - since > _TIMEOUT_SECONDS:
                 raise EvalError(f"{pending} memories are not being indexed. Is a worker running?")
             time.sleep(min(0.02 + pending / 2000, 1))  # asking often would slow the indexing
         if status["failed"]:
@@ -60,7 +62,7 @@ class Api:
         self._call("DELETE", space)
 
     def _call(self, method: str, path: str, body: object = None) -> Any:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while True:
             try:
                 response = self._http.request(method, f"/v1/spaces/{path}", json=body)

@@ -1,4 +1,4 @@
-"""What an agent does on each turn: write, recall and build a prompt."""
+"""The client's methods for each turn of an agent: write, recall and build a prompt."""
 
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,16 +7,16 @@ from typing import Any, Literal
 
 import httpx2
 
-from memory_service.client.binding import operation
+from memory_service.client.arguments import SpacePaths, json_body, segment, without_none
 from memory_service.client.calls import Call
+from memory_service.client.decorators import operation
 from memory_service.client.results import Context, Filter, Json, Recall, Written
-from memory_service.client.routes import Routes, given, json_body, segment
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.memory import NoteKind
 from memory_service.domain.recall import Effort
 
 
-class Remembering(Routes):
+class MemoryCalls(SpacePaths):
     @operation
     def add(
         self,
@@ -125,9 +125,12 @@ class Remembering(Routes):
 
 
 def _write(path: str, body: bytes, wait: bool) -> Call[Written]:
-    """Every attempt carries the same key, so the service stores the write once."""
+    """Describe a write that is safe to retry.
+
+    Every attempt carries the same idempotency key, so the service stores the write once.
+    """
     headers = {"Idempotency-Key": secrets.token_urlsafe(16)}
-    params = given(wait=wait or None)
+    params = without_none(wait=wait or None)
     return Call(
         "POST", path, Written._read, params, headers, body, repeatable=True, extract=_written
     )

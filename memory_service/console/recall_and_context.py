@@ -1,4 +1,7 @@
-"""Trying a recall or a context. Both are POSTs, which keeps the query out of history and logs."""
+"""Pages for trying a recall or a context.
+
+Both forms are POSTs, which keeps the query out of the browser's history and the logs.
+"""
 
 import time
 from dataclasses import dataclass
@@ -7,14 +10,14 @@ from typing import Annotated
 from fastapi import Depends, Form, Request
 from starlette.responses import Response
 
-from memory_service.console.forms import Line, Text, not_blank
-from memory_service.console.route import pages
-from memory_service.console.screen import Showing
+from memory_service.console.forms import LineField, TextField, not_blank
+from memory_service.console.responses import Respond
+from memory_service.console.route_classes import signed_in_router
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.recall import Effort, Query
 from memory_service.web.dependencies import ReadAccess, UseCases
 
-router = pages()
+router = signed_in_router()
 
 _Budget = Annotated[int, Form(ge=1, le=10_000_000)]
 _SESSIONS_OFFERED = 50
@@ -22,7 +25,7 @@ _SESSIONS_OFFERED = 50
 
 @dataclass(frozen=True)
 class _RecallForm:
-    query: Line = ""
+    query: LineField = ""
     limit: Annotated[int, Form(ge=1, le=200)] = 10
     max_tokens: _Budget = 2000
     effort: Annotated[Effort, Form()] = "fast"
@@ -31,19 +34,22 @@ class _RecallForm:
 @dataclass(frozen=True)
 class _ContextForm:
     max_tokens: _Budget
-    session: Line = ""
-    message: Text = ""
-    system: Text = ""
+    session: LineField = ""
+    message: TextField = ""
+    system: TextField = ""
 
 
 @router.get("/recall")
-def begin_recall(access: ReadAccess, screen: Showing) -> Response:
-    return screen.show("recall", form=_RecallForm())
+def show_recall_form(access: ReadAccess, respond: Respond) -> Response:
+    return respond.page("recall", form=_RecallForm())
 
 
 @router.post("/recall")
 def try_recall(
-    form: Annotated[_RecallForm, Depends()], access: ReadAccess, services: UseCases, screen: Showing
+    form: Annotated[_RecallForm, Depends()],
+    access: ReadAccess,
+    services: UseCases,
+    respond: Respond,
 ) -> Response:
     began = time.perf_counter()
     try:
@@ -51,8 +57,8 @@ def try_recall(
         query = Query(text=text, limit=form.limit, effort=form.effort, explain=True)
         recalled = services.recall.recall(access, query, form.max_tokens)
     except InvalidError as error:
-        return screen.show("recall", error, form=form)
-    return screen.show("recall", form=form, recalled=recalled, seconds=time.perf_counter() - began)
+        return respond.page("recall", error, form=form)
+    return respond.page("recall", form=form, recalled=recalled, seconds=time.perf_counter() - began)
 
 
 def _recent_sessions(access: ReadAccess, services: UseCases) -> list[str]:
@@ -64,12 +70,12 @@ _Recent = Annotated[list[str], Depends(_recent_sessions)]
 
 
 @router.get("/context")
-def begin_context(
-    request: Request, sessions: _Recent, screen: Showing, session: str = ""
+def show_context_form(
+    request: Request, sessions: _Recent, respond: Respond, session: str = ""
 ) -> Response:
     budget = request.app.state.settings.context_tokens
     form = _ContextForm(budget, session or next(iter(sessions), "new"))
-    return screen.show("context", form=form, sessions=sessions)
+    return respond.page("context", form=form, sessions=sessions)
 
 
 @router.post("/context")
@@ -78,7 +84,7 @@ def try_context(
     sessions: _Recent,
     access: ReadAccess,
     services: UseCases,
-    screen: Showing,
+    respond: Respond,
 ) -> Response:
     try:
         prompt = services.context.build(
@@ -89,5 +95,5 @@ def try_context(
             system=form.system,
         )
     except InvalidError as error:
-        return screen.show("context", error, form=form, sessions=sessions)
-    return screen.show("context", form=form, sessions=sessions, prompt=prompt)
+        return respond.page("context", error, form=form, sessions=sessions)
+    return respond.page("context", form=form, sessions=sessions, prompt=prompt)

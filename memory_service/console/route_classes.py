@@ -1,4 +1,4 @@
-"""What every console route does around its handler, so that none can omit it."""
+"""Wraps every console handler with the origin check, sign-in, error pages and headers."""
 
 from collections.abc import Callable, Coroutine
 from typing import Any
@@ -12,17 +12,20 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from memory_service.console import browser
+from memory_service.console import security
 from memory_service.console.links import ROOT
-from memory_service.console.screen import Screen
+from memory_service.console.responses import Responder
 from memory_service.domain.errors import InvalidError, MemoryServiceError, UnauthorizedError
 from memory_service.web.problems import invalid
 
 log = structlog.get_logger()
 
 
-class OpenRoute(APIRoute):
-    """Refuses other sites' forms, shows an error as a page, and sets the policy headers."""
+class PublicRoute(APIRoute):
+    """A route that needs no key.
+
+    Refuses other sites' forms, shows an error as a page, and sets the policy headers.
+    """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -31,33 +34,38 @@ class OpenRoute(APIRoute):
             typed = None
             try:
                 if request.method == "POST":
-                    browser.check_own_form(request)
+                    security.check_same_origin(request)
                     # The guard has limited the body. Starlette's own limit is below a text's.
                     limit = request.app.state.settings.max_request_bytes
                     typed = (await request.form(max_files=0, max_part_size=limit)).get("text")
                 await self.admit(request)
                 response = await handle(request)
             except Exception as error:
-                response = _failure(request, _ours(error), typed)
-            return browser.protect(response)
+                response = _error_page(request, _as_service_error(error), typed)
+            return security.add_security_headers(response)
 
         return handle_safely
 
     async def admit(self, request: Request) -> None:
-        """Anyone may."""
+        """Raise if the visitor may not use this route. A public route admits everyone."""
 
 
-class SignedInRoute(OpenRoute):
+class SignedInRoute(PublicRoute):
+    """A route that needs the key in the visitor's cookie, once the service has keys."""
+
     async def admit(self, request: Request) -> None:
         authenticate = request.app.state.services.keys.authenticate
-        request.state.caller = await run_in_threadpool(authenticate, browser.kept_key(request))
+        request.state.caller = await run_in_threadpool(
+            authenticate, security.read_key_cookie(request)
+        )
 
 
-def pages(prefix: str = "/spaces/{space}") -> APIRouter:
+def signed_in_router(prefix: str = "/spaces/{space}") -> APIRouter:
+    """Make a router whose pages all need a signed-in visitor."""
     return APIRouter(prefix=ROOT + prefix, route_class=SignedInRoute, include_in_schema=False)
 
 
-def _ours(error: Exception) -> MemoryServiceError:
+def _as_service_error(error: Exception) -> MemoryServiceError:
     if isinstance(error, MemoryServiceError):
         return error
     if isinstance(error, RequestValidationError):
@@ -69,11 +77,14 @@ def _ours(error: Exception) -> MemoryServiceError:
     return MemoryServiceError(f"The service failed. Its log has more under request {request_id}.")
 
 
-def _failure(request: Request, error: MemoryServiceError, typed: object) -> Response:
-    """`typed` is handed back, so that no failure costs a person what they wrote."""
-    screen = Screen(request)
+def _error_page(request: Request, error: MemoryServiceError, typed: object) -> Response:
+    """Render an error, or the sign-in page if a key is needed.
+
+    `typed` is the text of the form. It is shown again, so that a failure never loses it.
+    """
+    respond = Responder(request)
     if not isinstance(error, UnauthorizedError):
-        return screen.show("error", error, typed=typed)
-    then = screen.address if request.method == "GET" else ROOT
-    refused = bool(browser.kept_key(request))
-    return screen.show("sign_in", error, then=then, refused=refused, typed=typed)
+        return respond.page("error", error, typed=typed)
+    then = respond.address if request.method == "GET" else ROOT
+    refused = bool(security.read_key_cookie(request))
+    return respond.page("sign_in", error, then=then, refused=refused, typed=typed)

@@ -1,4 +1,4 @@
-"""A recall run, scored. This is the JSON file, and all that the reports draw on."""
+"""Scores a run of the recall eval. `RecallRun` is recall.json, which all the reports draw on."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -12,18 +12,20 @@ from pydantic import BaseModel, ValidationError
 from evals.cases import History, Question
 from evals.errors import EvalError
 from evals.machine import machine
-from evals.scorers import HEADLINE, HEADLINE_K, Estimate, difference, estimate, recall, score
-from evals.systems.protocol import DEPTH, Answer
+from evals.measures import HEADLINE, HEADLINE_K, Estimate, difference, estimate, recall, score
+from evals.systems.protocol import DEPTH, Retrieved
 from memory_service.domain.times import utc_now
 
 
-class Trial(NamedTuple):
+class AskedQuestion(NamedTuple):
+    """A question, its history, and what one system retrieved for it."""
+
     history: History
     question: Question
-    answer: Answer
+    answer: Retrieved
 
 
-class Summary(BaseModel, frozen=True):
+class MeanScores(BaseModel, frozen=True):
     """Means over answerable questions. `curve` is recall at each k from 1."""
 
     questions: int
@@ -33,12 +35,14 @@ class Summary(BaseModel, frozen=True):
 
 
 class SystemResult(BaseModel, frozen=True):
+    """One system's scores, overall and by category of question."""
+
     name: str
-    overall: Summary
-    categories: dict[str, Summary]
+    overall: MeanScores
+    categories: dict[str, MeanScores]
 
 
-class Outcome(BaseModel, frozen=True):
+class QuestionResult(BaseModel, frozen=True):
     """The service's answer to one question. `recall` is None if the history cannot answer it."""
 
     history: str
@@ -53,15 +57,15 @@ class Outcome(BaseModel, frozen=True):
 
 
 class Threshold(BaseModel, frozen=True):
-    """The recall that is left at a `min_score`, and the unanswerable questions that get nothing."""
+    """The effect of one `min_score`: the recall left, and the unanswerable questions silenced."""
 
     min_score: float
     recall: float
     silent: float
 
 
-class Run(BaseModel, frozen=True):
-    """The first of `systems` is the service."""
+class RecallRun(BaseModel, frozen=True):
+    """The results of one run. The first of `systems` is the service."""
 
     cases: str
     histories: int
@@ -72,7 +76,7 @@ class Run(BaseModel, frozen=True):
     systems: list[SystemResult]
     latency_ms: dict[str, float]
     thresholds: list[Threshold]
-    outcomes: list[Outcome]
+    outcomes: list[QuestionResult]
 
     @property
     def headline(self) -> Estimate:
@@ -83,23 +87,26 @@ class Run(BaseModel, frozen=True):
         return sum(bool(outcome.degraded) for outcome in self.outcomes)
 
 
-class Change(NamedTuple):
-    """From an earlier run to this one, over the questions that both asked."""
+class Comparison(NamedTuple):
+    """The change from an earlier run to this one, over the questions that both asked."""
 
-    earlier: Run
+    earlier: RecallRun
     shared: int
     overall: Estimate
     categories: dict[str, float]
-    better: list[Outcome]
-    worse: list[Outcome]
+    better: list[QuestionResult]
+    worse: list[QuestionResult]
 
 
-def summarise(cases: str, effort: str, trials: Mapping[str, Sequence[Trial]]) -> Run:
-    """`trials` has each system's answers to the same questions, the service's first."""
+def summarise(cases: str, effort: str, trials: Mapping[str, Sequence[AskedQuestion]]) -> RecallRun:
+    """Score every system's answers.
+
+    `trials` has each system's answers to the same questions, the service's first.
+    """
     served = next(iter(trials.values()))
     histories = {trial.history.id: trial.history for trial in served}
     times = [trial.answer.milliseconds for trial in served]
-    return Run(
+    return RecallRun(
         cases=cases,
         histories=len(histories),
         turns=sum(len(history.turns) for history in histories.values()),
@@ -113,17 +120,17 @@ def summarise(cases: str, effort: str, trials: Mapping[str, Sequence[Trial]]) ->
     )
 
 
-def read_run(path: Path) -> Run:
+def read_run(path: Path) -> RecallRun:
     try:
-        return Run.model_validate_json(path.read_bytes())
+        return RecallRun.model_validate_json(path.read_bytes())
     except OSError as error:
         raise EvalError(f"Cannot read {path}: {error.strerror}.") from None
     except ValidationError:
         raise EvalError(f"{path} is not the recall.json of an earlier run.") from None
 
 
-def compare(earlier: Run, run: Run) -> Change | None:
-    """None if the runs share no answerable question."""
+def compare(earlier: RecallRun, run: RecallRun) -> Comparison | None:
+    """Compare two runs, or return None if they share no answerable question."""
     before = {(o.history, o.question, o.evidence): o.recall for o in earlier.outcomes}
     changes = [
         (o, o.recall - was)
@@ -133,7 +140,7 @@ def compare(earlier: Run, run: Run) -> Change | None:
     ]
     if not changes:
         return None
-    return Change(
+    return Comparison(
         earlier=earlier,
         shared=len(changes),
         overall=difference([change for _, change in changes]),
@@ -146,7 +153,7 @@ def compare(earlier: Run, run: Run) -> Change | None:
     )
 
 
-def _system(name: str, trials: Sequence[Trial]) -> SystemResult:
+def _system(name: str, trials: Sequence[AskedQuestion]) -> SystemResult:
     answerable = [trial for trial in trials if trial.question.evidence]
     return SystemResult(
         name=name,
@@ -158,12 +165,12 @@ def _system(name: str, trials: Sequence[Trial]) -> SystemResult:
     )
 
 
-def _summary(trials: Sequence[Trial]) -> Summary:
+def _summary(trials: Sequence[AskedQuestion]) -> MeanScores:
     rows = [
         score(answer.turns, question.evidence, {turn.id: turn for turn in history.turns})
         for history, question, answer in trials
     ]
-    return Summary(
+    return MeanScores(
         questions=len(trials),
         scores={name: estimate([row[name] for row in rows]) for name in rows[0]},
         tokens=fmean(trial.answer.tokens for trial in trials),
@@ -174,13 +181,13 @@ def _summary(trials: Sequence[Trial]) -> Summary:
     )
 
 
-def _thresholds(trials: Sequence[Trial]) -> list[Threshold]:
+def _thresholds(trials: Sequence[AskedQuestion]) -> list[Threshold]:
     if all(trial.question.evidence for trial in trials):
         return []
     return [_threshold(trials, tenths / 10) for tenths in range(10)]
 
 
-def _threshold(trials: Sequence[Trial], least: float) -> Threshold:
+def _threshold(trials: Sequence[AskedQuestion], least: float) -> Threshold:
     found, silent = [], []
     for _, question, answer in trials:
         kept = [id_ for id_, s in zip(answer.turns, answer.scores, strict=True) if s >= least]
@@ -191,9 +198,9 @@ def _threshold(trials: Sequence[Trial], least: float) -> Threshold:
     return Threshold(min_score=least, recall=fmean(found), silent=fmean(silent))
 
 
-def _outcome(trial: Trial) -> Outcome:
+def _outcome(trial: AskedQuestion) -> QuestionResult:
     history, question, answer = trial
-    return Outcome(
+    return QuestionResult(
         history=history.id,
         question=question.question,
         category=question.category,

@@ -1,4 +1,4 @@
-"""One message, in OpenAI's, Anthropic's or ShareGPT's spelling or a home-made one."""
+"""Reads a message's speaker and text, in OpenAI's, Anthropic's, ShareGPT's or home-made fields."""
 
 import json
 from contextlib import suppress
@@ -27,30 +27,30 @@ def is_message(record: Json) -> bool:
     return any(name in record for name in ROLE_FIELDS)
 
 
-def message_body(said: Json) -> Json:
-    """The message as the service takes it, without its id and its time."""
-    speaker = first_of(said, *ROLE_FIELDS)
+def message_body(fields: Json) -> Json:
+    """Build the message as the service takes it, without its id and its time."""
+    speaker = first_of(fields, *ROLE_FIELDS)
     if not isinstance(speaker, str) or not speaker.strip():
         raise BadRecordError("it has no role")
     role = normalize("NFKC", speaker).lower().strip(" .:\t\r\n")
-    if role not in _ROLES and "role" in said:
+    if role not in _ROLES and "role" in fields:
         raise BadRecordError("its role is not user, assistant, tool, system or developer")
-    body = {name: said[name] for name in _KEPT if said.get(name)}
+    body = {name: fields[name] for name in _KEPT if fields.get(name)}
     if role not in _ROLES:  # "speaker": "Ann"
         body["name"] = speaker.strip()
-    content = first_of(said, *_TEXT_FIELDS)
+    content = first_of(fields, *_TEXT_FIELDS)
     if role == "function_call" and (calls := _tool_calls(content)):
         body["tool_calls"], content = calls, None
     if isinstance(content, int | float):
         content = str(content)
     if not (content or body.keys() & {"tool_calls", "tool_call_id", "function_call", "refusal"}):
-        known = any(name in said for name in _TEXT_FIELDS)
+        known = any(name in fields for name in _TEXT_FIELDS)
         raise BadRecordError("empty" if known else "it has no content", routine=known)
     return body | {"role": _ROLES.get(role, "user"), "content": content}
 
 
 def _tool_calls(text: str) -> list[Json]:
-    """ShareGPT writes calls as JSON in the text. Any that is not stays text."""
+    """Parse the tool calls that ShareGPT writes as JSON in the text. Other text gives none."""
     with suppress(ValueError, TypeError, KeyError, RecursionError):
         calls = json.loads(text)
         return [

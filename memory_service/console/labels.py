@@ -1,4 +1,4 @@
-"""How the console says things: names, notices, numbers and times."""
+"""Labels, notices and formatting filters for the templates."""
 
 import json
 import shlex
@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from urllib.parse import quote
 
-from memory_service.console.signals import describe
+from memory_service.console.signal_labels import describe
 from memory_service.domain.times import to_iso
 
 KINDS = {
@@ -50,7 +50,10 @@ _DONE = {
 
 
 def notice(query: Mapping[str, str]) -> str | None:
-    """What a redirect says was done. The words are ours, so no link can put its own on a page."""
+    """Return the confirmation that a redirect's `done` parameter names.
+
+    The parameter only picks one of our messages, so a link cannot put its own words on a page.
+    """
     said = _DONE.get(query.get("done", ""))
     if said and "redacted" in query:
         return f"{said} Secrets or personal details in it were redacted."
@@ -65,14 +68,14 @@ def _counted(value: float, one: str, many: str = "") -> str:
     return f"{_number(value)} {one if value == 1 else many or one + 's'}"
 
 
-def _moment(at: datetime) -> str:
+def _date_and_time(at: datetime) -> str:
     return f"{at.day} {at:%b %Y, %H:%M}"
 
 
 FILTERS: dict[str, Callable[..., object]] = {
     "number": _number,
     "counted": _counted,
-    "moment": _moment,
+    "moment": _date_and_time,
     "iso": to_iso,
     "signal": describe,
     "shell": shlex.quote,

@@ -1,4 +1,4 @@
-"""Answering a request with a page, or with a redirect to one."""
+"""Renders a template, or redirects, in answer to a console request."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -7,7 +7,7 @@ from fastapi import Depends, Request
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from memory_service.console import charts, wording
+from memory_service.console import charts, labels
 from memory_service.console.assets import asset_link
 from memory_service.console.links import link
 from memory_service.domain.errors import MemoryServiceError, TemporaryError, UnauthorizedError
@@ -21,39 +21,46 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= wording.FILTERS
-_templates.globals |= {"link": link, "asset": asset_link, "words": wording, "charts": charts}
+_templates.filters |= labels.FILTERS
+_templates.globals |= {"link": link, "asset": asset_link, "labels": labels, "charts": charts}
 
 
 @dataclass(frozen=True, slots=True)
-class Screen:
+class Responder:
+    """Builds the response to one request. Handlers get it through `Respond`."""
+
     request: Request
 
     @property
     def address(self) -> str:
-        """As it was asked for. `request.url` is decoded, and so garbles an id that holds a "?"."""
+        """The path and query exactly as they were sent.
+
+        `request.url` is decoded, and so garbles an id that holds a "?".
+        """
         path, query = self.request.scope["raw_path"], self.request.scope["query_string"]
         return str((path + b"?" + query if query else path).decode("latin-1"))
 
-    def at(self, *segments: str, **query: object) -> str:
-        """An address within this request's space."""
+    def space_link(self, *segments: str, **query: object) -> str:
+        """Build an address within this request's space. Templates call it `at`."""
         return link("spaces", self.request.path_params["space"], *segments, **query)
 
-    def go(self, *segments: str, **query: object) -> Response:
-        return redirect(self.at(*segments, **query))
+    def redirect(self, *segments: str, **query: object) -> Response:
+        """Redirect to an address within this request's space."""
+        return redirect(self.space_link(*segments, **query))
 
-    def show(
+    def page(
         self, template: str, error: MemoryServiceError | None = None, **values: Any
     ) -> Response:
+        """Render a template. With `error`, the page shows it and takes its status."""
         request = self.request
         caller = getattr(request.state, "caller", None)
         html = _templates.get_template(f"{template}.html").render(
-            at=self.at,
+            at=self.space_link,
             space=request.path_params.get("space"),
             base_url=str(request.base_url).rstrip("/"),
             key=None if caller is ANYONE else caller,
             may_write=caller is not None and not caller.read_only,
-            notice=wording.notice(request.query_params),
+            notice=labels.notice(request.query_params),
             error=error,
             **values,
         )
@@ -69,4 +76,4 @@ def redirect(address: str) -> Response:
     return RedirectResponse(address, 303)
 
 
-Showing = Annotated[Screen, Depends()]
+Respond = Annotated[Responder, Depends()]

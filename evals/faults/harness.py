@@ -1,4 +1,4 @@
-"""The service under test, with its disk and database, and the list of what went wrong."""
+"""Starts, stops and calls the service under test, and collects the violations found."""
 
 import time
 from collections.abc import Callable
@@ -12,15 +12,18 @@ from evals.faults.disk import Disk
 from evals.local import LocalService, local_service
 from evals.postgres import Postgres
 
-PATIENCE_SECONDS = 120  # only so that a broken service ends the run
+TIMEOUT_SECONDS = 120  # only so that a broken service ends the run
 
 
 class StuckError(Exception):
-    """The service did not get somewhere by itself."""
+    """The service did not recover, or did not answer, in the time allowed."""
 
 
-class Stage:
-    """It restarts the service only when told to, as a supervisor would after a kill."""
+class Harness:
+    """The service under test, with its disk and database.
+
+    It restarts the service only when told to, as a supervisor would after a kill.
+    """
 
     def __init__(self, disk: Disk, postgres: Postgres | None) -> None:
         self.disk = disk
@@ -29,17 +32,17 @@ class Stage:
         self.violations: list[str] = []
         self.outage_answers: list[float] = []  # seconds
         self._env = {"MEMORY_DATABASE_URL": postgres.new_database()} if postgres else {}
-        self._http = httpx2.Client(timeout=PATIENCE_SECONDS, trust_env=False)
-        self._life = ExitStack()
+        self._http = httpx2.Client(timeout=TIMEOUT_SECONDS, trust_env=False)
+        self._cleanup = ExitStack()
         self._service: LocalService | None = None
 
     def start(self) -> None:
-        self._service = self._life.enter_context(local_service(self.data_dir, self._env))
+        self._service = self._cleanup.enter_context(local_service(self.data_dir, self._env))
 
     def stop(self) -> int | None:
-        """The service's exit status, if it had been started."""
+        """Stop the service, and return its exit status if it had been started."""
         service, self._service = self._service, None
-        self._life.close()
+        self._cleanup.close()
         return service.process.wait() if service else None
 
     def close(self) -> None:
@@ -47,13 +50,13 @@ class Stage:
         self._http.close()
 
     def processes(self) -> list[psutil.Process]:
-        """The service, and then its children."""
+        """List the service's process, and then its children."""
         if self._service is None or is_dead(self._service.process):
             raise StuckError("the service has exited")
         return [self._service.process, *self._service.process.children(recursive=True)]
 
     def send(self, method: str, path: str, **options: Any) -> httpx2.Response | None:
-        """None if the service is away, or went away before it had answered."""
+        """Send a request. Returns None if the service is down, or went down before answering."""
         if (service := self._service) is None:
             return None
         try:
@@ -73,11 +76,11 @@ class Stage:
         return response.json() if response is not None and response.is_success else None
 
 
-def until(condition: Callable[[], object], what: str) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def wait_until(condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not condition():
         if time.monotonic() > deadline:
-            raise StuckError(f"waited {PATIENCE_SECONDS} s for {what}")
+            raise StuckError(f"waited {TIMEOUT_SECONDS} s for {what}")
         time.sleep(0.05)
 
 

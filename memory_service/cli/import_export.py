@@ -10,12 +10,12 @@ from typing import IO, TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from memory_service.cli.connection import AsJson, Space, connect
+from memory_service.cli.connection import JsonOption, SpaceOption, connect
 from memory_service.cli.terminal import counted, json_line, show, show_json, tell
 from memory_service.domain.errors import InvalidError
 
 if TYPE_CHECKING:
-    from memory_service.importers.sending import Report
+    from memory_service.importers.sending import ImportReport
 
 
 def register(app: typer.Typer) -> None:
@@ -25,14 +25,14 @@ def register(app: typer.Typer) -> None:
 
 def import_file(
     file: Annotated[Path, typer.Argument(help="The file, or - to read standard input.")],
-    space: Space,
+    space: SpaceOption,
     encoding: Annotated[
         str | None, typer.Option(help="For text that is not Unicode, such as windows-1252.")
     ] = None,
     date_order: Annotated[
         Literal["dmy", "mdy"] | None, typer.Option(help="How to read a date such as 01/02/2024.")
     ] = None,
-    as_json: AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Import chats, notes or an export. Running it again adds only what is new.
 
@@ -63,7 +63,7 @@ def import_file(
 
 
 def export(
-    space: Space,
+    space: SpaceOption,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A file, in place of standard output.")
     ] = None,
@@ -79,7 +79,10 @@ def export(
 
 @contextmanager
 def _destination(path: Path | None) -> Iterator[IO[bytes]]:
-    """A file is replaced only by a whole export, and only its owner may read it."""
+    """Open where an export goes: standard output, a pipe or a file.
+
+    A file is replaced only by a whole export, and only its owner may read it.
+    """
     if path is None:
         yield sys.stdout.buffer
     elif path.exists() and not path.is_file():  # a pipe or a device must not be replaced
@@ -97,7 +100,7 @@ def _destination(path: Path | None) -> Iterator[IO[bytes]]:
             draft.replace(path)
 
 
-def _show_report(report: "Report", as_json: bool) -> None:
+def _show_report(report: "ImportReport", as_json: bool) -> None:
     counts = {"imported": report.imported, "present": report.present, "redacted": report.redacted}
     if as_json:
         show_json(counts | {"skipped": report.skipped.total(), "reasons": report.skipped})

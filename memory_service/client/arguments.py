@@ -1,4 +1,4 @@
-"""How ids and arguments are written into a request."""
+"""Writes ids and arguments into a request's path, query and body."""
 
 from typing import Any
 from urllib.parse import quote
@@ -8,7 +8,9 @@ from memory_service.client.results import Json
 from memory_service.domain.ids import check_id
 
 
-class Routes:
+class SpacePaths:
+    """Builds paths under the client's space."""
+
     space: str
 
     def _path(self, *segments: str) -> str:
@@ -16,17 +18,18 @@ class Routes:
 
 
 def segment(value: str, field: str) -> str:
+    """Check an id, and quote it as one segment of a path."""
     return quote(check_id(value, field), safe="")
 
 
-def given(**arguments: Any) -> Json:
-    """An argument that is None is left out, and so takes the service's default."""
+def without_none(**arguments: Any) -> Json:
+    """Drop the arguments that are None, so that they take the service's defaults."""
     return {name: value for name, value in arguments.items() if value is not None}
 
 
 def json_body(**arguments: Any) -> bytes:
-    return encode(given(**arguments))
+    return encode(without_none(**arguments))
 
 
-def nothing(answer: Json) -> None:
-    """Reads an answer that says only that the work is done."""
+def ignore_body(answer: Json) -> None:
+    """Read a response that says only that the work is done."""

@@ -1,4 +1,4 @@
-"""What the console asks of a browser: its policy headers, its cookie and where a form came from."""
+"""Protects the console in a browser: security headers, the origin check and the key's cookie."""
 
 from urllib.parse import quote, unquote
 
@@ -20,14 +20,16 @@ _HEADERS = {
 }
 
 
-def protect(response: Response) -> Response:
+def add_security_headers(response: Response) -> Response:
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
     return response
 
 
-def check_own_form(request: Request) -> None:
-    """SameSite is not enough: without keys there is no cookie, and another port is the same site.
+def check_same_origin(request: Request) -> None:
+    """Refuse a form that was sent from another site's page.
+
+    SameSite is not enough: without keys there is no cookie, and another port is the same site.
 
     Sec-Fetch-Site holds behind a proxy that rewrites Host, but is sent only to HTTPS and localhost.
     """
@@ -40,12 +42,14 @@ def check_own_form(request: Request) -> None:
         raise ForbiddenError("The console takes forms only from its own pages. Nothing changed.")
 
 
-def kept_key(request: Request) -> str:
+def read_key_cookie(request: Request) -> str:
     return unquote(request.cookies.get(_COOKIE, ""))
 
 
-def keep_key(request: Request, response: Response, key: str) -> None:
-    """The cookie is the key itself, so no process holds a session that could outlive the key.
+def set_key_cookie(request: Request, response: Response, key: str) -> None:
+    """Sign the browser in by storing the key in a cookie.
+
+    The cookie is the key itself, so no process holds a session that could outlive the key.
 
     Cookies ignore ports; the path keeps this one out of requests to the host's other services.
     """
@@ -54,5 +58,5 @@ def keep_key(request: Request, response: Response, key: str) -> None:
     response.set_cookie(_COOKIE, value, path=ROOT, secure=https, httponly=True, samesite="strict")
 
 
-def drop_key(response: Response) -> None:
+def delete_key_cookie(response: Response) -> None:
     response.delete_cookie(_COOKIE, path=ROOT, httponly=True, samesite="strict")

@@ -1,22 +1,31 @@
-"""The scratchpad's named blocks."""
+"""The client's methods for the scratchpad's named blocks."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
-from memory_service.client.binding import listing, operation
+from memory_service.client.arguments import (
+    SpacePaths,
+    ignore_body,
+    json_body,
+    segment,
+    without_none,
+)
 from memory_service.client.calls import Call
+from memory_service.client.decorators import listing, operation
 from memory_service.client.results import Block, Json
-from memory_service.client.routes import Routes, given, json_body, nothing, segment
 
 T = TypeVar("T")
 
 
-class Scratchpad(Routes):
-    """`session` scopes a block to one session. With `if_match`, a stale write raises."""
+class ScratchpadCalls(SpacePaths):
+    """Reads and changes blocks.
+
+    `session` scopes a block to one session. With `if_match`, a stale write raises.
+    """
 
     @listing
     def blocks(self, *, session: str | None = None) -> Call[Block]:
-        return Call("GET", self._path("scratchpad"), Block._read, given(session=session))
+        return Call("GET", self._path("scratchpad"), Block._read, without_none(session=session))
 
     @operation
     def block(self, name: str, *, session: str | None = None) -> Call[Block]:
@@ -51,7 +60,7 @@ class Scratchpad(Routes):
     def delete_block(
         self, name: str, *, session: str | None = None, if_match: str | None = None
     ) -> Call[None]:
-        return self._on_block("DELETE", name, session, nothing, if_match)
+        return self._on_block("DELETE", name, session, ignore_body, if_match)
 
     def _on_block(
         self,
@@ -63,5 +72,5 @@ class Scratchpad(Routes):
         body: bytes | None = None,
     ) -> Call[T]:
         path = self._path("scratchpad", segment(name, "name"))
-        headers = given(**{"If-Match": if_match})
-        return Call(method, path, read, given(session=session), headers, body)
+        headers = without_none(**{"If-Match": if_match})
+        return Call(method, path, read, without_none(session=session), headers, body)

@@ -6,13 +6,18 @@ from typing import Literal
 
 @dataclass(frozen=True, slots=True)
 class Reference:
+    """The value that a measurement is compared with."""
+
     name: str
     value: float
 
 
 @dataclass(frozen=True, slots=True)
-class Figure:
-    """The target reads: `value` is at most (or at least) `factor` times the reference."""
+class Measurement:
+    """A measured value and its target.
+
+    The target reads: `value` is at most (or at least) `factor` times the reference.
+    """
 
     name: str
     unit: str

@@ -1,4 +1,4 @@
-"""Seeing, correcting, erasing and moving what a space holds."""
+"""The client's methods that list, edit, erase, import and export what a space holds."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -7,8 +7,15 @@ from operator import attrgetter, itemgetter
 from types import EllipsisType
 from typing import Any
 
-from memory_service.client.binding import listing, operation
+from memory_service.client.arguments import (
+    SpacePaths,
+    ignore_body,
+    json_body,
+    segment,
+    without_none,
+)
 from memory_service.client.calls import Call, encode
+from memory_service.client.decorators import listing, operation
 from memory_service.client.results import (
     Excerpt,
     Filter,
@@ -18,27 +25,27 @@ from memory_service.client.results import (
     Session,
     Status,
 )
-from memory_service.client.routes import Routes, given, json_body, nothing, segment
 from memory_service.domain.times import to_iso
 
 
-class Managing(Routes):
+class SpaceCalls(SpacePaths):
     @listing
     def spaces(self) -> Call[str]:
-        """The names of the spaces that the key may read."""
+        """List the names of the spaces that the key may read."""
         return Call("GET", "/v1/spaces", itemgetter("id"))
 
     @operation
     def status(self) -> Call[Status]:
+        """Get the space's counts, queue and settings."""
         return Call("GET", self._path(), Status._read)
 
     @operation
     def configure(
         self, *, retention_days: float | EllipsisType | None = ..., reviewer: bool | None = None
     ) -> Call[Status]:
-        """Change what is given. `retention_days=None` removes the space's own period."""
+        """Change the settings that are given. `retention_days=None` removes the space's period."""
         retention = {} if retention_days is ... else {"retention_days": retention_days}
-        body = encode(given(reviewer=reviewer) | retention)
+        body = encode(without_none(reviewer=reviewer) | retention)
         return Call("PATCH", self._path(), Status._read, body=body, repeatable=True)
 
     @operation
@@ -48,21 +55,24 @@ class Managing(Routes):
 
     @listing
     def sessions(self) -> Call[Session]:
+        """List the space's sessions."""
         return Call("GET", self._path("sessions"), Session._read)
 
     @listing
     def messages(self, session: str) -> Call[Memory]:
-        """A session's turns, in order."""
+        """List a session's turns, in order."""
         path = self._path("sessions", segment(session, "session"), "messages")
         return Call("GET", path, Memory._read)
 
     @listing
     def memories(self, *, filter: Filter | None = None) -> Call[Memory]:
+        """List the memories that match `filter`, or all of them."""
         params = {name: _parameter(value) for name, value in (filter or {}).items()}
         return Call("GET", self._path("memories"), Memory._read, params)
 
     @operation
     def get(self, id: str) -> Call[Memory]:
+        """Get one memory."""
         return Call("GET", self._path("memories", segment(id, "id")), Memory._read)
 
     @operation
@@ -74,9 +84,9 @@ class Managing(Routes):
         limit: int | None = None,
         grep: str | None = None,
     ) -> Call[Excerpt]:
-        """Part of a long text, or the lines of it that hold `grep`."""
+        """Read part of a long text, or the lines of it that hold `grep`."""
         path = self._path("memories", segment(id, "id"), "text")
-        return Call("GET", path, Excerpt._read, given(offset=offset, limit=limit, grep=grep))
+        return Call("GET", path, Excerpt._read, without_none(offset=offset, limit=limit, grep=grep))
 
     @operation
     def edit(
@@ -87,12 +97,13 @@ class Managing(Routes):
         metadata: Mapping[str, Any] | None = None,
         wait: bool = False,
     ) -> Call[Memory]:
+        """Change a memory's text or metadata."""
         body = json_body(text=text, metadata=metadata)
         return Call(
             "PATCH",
             self._path("memories", segment(id, "id")),
             Memory._read,
-            given(wait=wait or None),
+            without_none(wait=wait or None),
             body=body,
         )
 
@@ -103,6 +114,7 @@ class Managing(Routes):
 
     @operation
     def forget_session(self, session: str, *, wait: bool = False) -> Call[bool]:
+        """Erase a session and its turns."""
         return _erase(self._path("sessions", segment(session, "session")), wait)
 
     @operation
@@ -125,17 +137,19 @@ class Managing(Routes):
 
         It may take minutes, so `timeout` does not apply.
         """
-        return Call("POST", "/v1/compact", nothing, patient=True)
+        return Call("POST", "/v1/compact", ignore_body, no_timeout=True)
 
     def _export(self) -> Call[None]:
-        return Call("GET", self._path("export"), nothing)
+        return Call("GET", self._path("export"), ignore_body)
 
 
 def _erase(path: str, wait: bool) -> Call[bool]:
     def gone(status: int) -> bool:
         return wait and status != HTTPStatus.ACCEPTED
 
-    return Call("DELETE", path, gone, given(wait=wait or None), extract=attrgetter("status_code"))
+    return Call(
+        "DELETE", path, gone, without_none(wait=wait or None), extract=attrgetter("status_code")
+    )
 
 
 def _parameter(value: object) -> object:

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evals.cases import Turn
-from evals.scorers import difference, estimate, ndcg, score
+from evals.measures import difference, estimate, ndcg, score
 
 NOW = datetime(2024, 1, 1, tzinfo=UTC)
 TURNS = {str(n): Turn(id=str(n), session=f"s{n // 3}", time=NOW, text="") for n in range(30)}

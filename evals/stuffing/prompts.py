@@ -1,10 +1,10 @@
-"""The four ways in which the memories are given to the model."""
+"""Builds a case's prompt under each condition, which is a way of presenting its memories."""
 
 from collections.abc import Callable
 from functools import partial
 
 from evals.stuffing.cases import Case
-from evals.stuffing.models import Prompt
+from evals.stuffing.models import ChatMessages
 from memory_service.domain.memory import Span
 from memory_service.domain.recall import Found
 from memory_service.fence.block import preceded, quote
@@ -34,7 +34,7 @@ CONDITIONS: dict[str, Callable[[Case], str]] = {
 }
 
 
-def prompt(case: Case, condition: str) -> Prompt:
+def prompt(case: Case, condition: str) -> ChatMessages:
     return [
         {"role": "system", "content": _SYSTEM},
         {"role": "user", "content": preceded(case.question, CONDITIONS[condition](case))},

@@ -1,10 +1,10 @@
-"""Our own export: a `space` line, the records, and an `end` line that proves it whole."""
+"""Reads our own export: a `space` line, the records, and an `end` line that counts them."""
 
 from collections.abc import Iterable, Iterator
 
 from memory_service.domain.errors import InvalidError
-from memory_service.importers.json_values import Value
-from memory_service.importers.records import BadRecordError, Exported, Skipped, expect_object
+from memory_service.importers.json_values import JsonValue
+from memory_service.importers.records import BadRecordError, ExportRecord, Skipped, expect_object
 from memory_service.importers.times import DateOrder, read_time
 
 _FORMAT = 1
@@ -15,9 +15,10 @@ def is_export(line: object) -> bool:
     return isinstance(line, dict) and line.get("type") in _TYPES
 
 
-def exported(
-    name: str, values: Iterable[Value | Skipped], order: DateOrder | None
-) -> Iterator[Exported | Skipped]:
+def read_export(
+    name: str, values: Iterable[JsonValue | Skipped], order: DateOrder | None
+) -> Iterator[ExportRecord | Skipped]:
+    """Yield an export's records. Raises at the end if it was cut off or has lost lines."""
     held, ended = 0, False
     for item in values:
         if isinstance(item, Skipped):
@@ -42,17 +43,22 @@ def exported(
         )
 
 
-def _record(item: Value, order: DateOrder | None) -> Exported | Skipped:
+def _record(item: JsonValue, order: DateOrder | None) -> ExportRecord | Skipped:
     try:
         body = expect_object(item.value, "it")
         time = read_time(body.get("created_at"), order)
     except BadRecordError as error:
         return error.at(item.where)
-    return Exported(where=item.where, body=body | {"created_at": time} if time else body, time=time)
+    return ExportRecord(
+        where=item.where, body=body | {"created_at": time} if time else body, time=time
+    )
 
 
 def _check_count(name: str, held: int, written: object) -> None:
-    """A damaged line counts as held, for it is reported by itself."""
+    """Raise if the export holds fewer records than its `end` line says.
+
+    A damaged line counts as held, because it is reported by itself.
+    """
     if not isinstance(written, int | float):
         raise InvalidError(f"{name} has no count of `records` in its 'end' line. Export it again.")
     if held < written:

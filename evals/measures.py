@@ -1,4 +1,4 @@
-"""How good one answer is, and how sure an average is. Every score is a percentage."""
+"""Computes retrieval measures and their confidence intervals. Every score is a percentage."""
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -59,8 +59,10 @@ def score(
 
 
 def estimate(percentages: Sequence[float]) -> Estimate:
-    """Wilson's interval. Unlike a bootstrap, it does not shrink to nothing on a few perfect
-    scores; for scores between 0 and 100 it errs on the wide side.
+    """Return the mean with Wilson's interval.
+
+    Unlike a bootstrap, it does not shrink to nothing on a few perfect scores. For scores between 0
+    and 100 it errs on the wide side.
     """
     mean, spread = fmean(percentages), _Z**2 / len(percentages)
     share = mean / 100
@@ -81,5 +83,5 @@ def difference(changes: Sequence[float]) -> Estimate:
 
 
 def _session(turn: Turn) -> str:
-    """A note is a session of its own."""
+    """Name a turn's session. A note counts as a session of its own."""
     return f"session {turn.session}" if turn.kind == "message" else f"note {turn.id}"

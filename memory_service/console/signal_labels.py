@@ -1,9 +1,9 @@
-"""The ranker's signals in plain words, in the few families that a bar can show."""
+"""Describes the ranker's signals in plain words, grouped into the families that a bar shows."""
 
 from typing import NamedTuple
 
 
-class Description(NamedTuple):
+class SignalLabel(NamedTuple):
     family: str
     meaning: str
 
@@ -58,8 +58,8 @@ _SIGNALS = {
 }
 
 
-def describe(signal: str) -> Description:
+def describe(signal: str) -> SignalLabel:
     for family, meanings in _SIGNALS.items():
         if signal in meanings:
-            return Description(family, meanings[signal])
-    return Description("form", signal.replace("_", " ").capitalize())
+            return SignalLabel(family, meanings[signal])
+    return SignalLabel("form", signal.replace("_", " ").capitalize())
