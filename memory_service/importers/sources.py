@@ -19,7 +19,8 @@ MAX_RECORD_CHARACTERS = 64 * 1024**2
 NOTE_SUFFIXES = (".txt", ".text", ".md", ".markdown")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
-_CHUNK_BYTES = 1024**2
+_HEAD_BYTES = 1024**2
+_CHUNK_BYTES = 64 * 1024
 _CONVERSATIONS = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
 
 
@@ -91,15 +92,15 @@ def _not_text(name: str) -> InvalidError:
     )
 
 
-def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
-    return iter(partial(stream.read, _CHUNK_BYTES), b"")
+def _chunks(head: bytes, rest: IO[bytes]) -> Iterator[bytes]:
+    return chain([head], iter(partial(rest.read, _CHUNK_BYTES), b""))
 
 
 def open_sources(name: str, stream: IO[bytes], encoding: str | None) -> Iterator[Source]:
     """Yield the file itself or, if it is a zip, each of its files that can be imported."""
-    start = stream.read(_CHUNK_BYTES)
+    start = stream.read(_HEAD_BYTES)
     if not start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        yield Source(name, chain([start], _chunks(stream)), encoding)
+        yield Source(name, _chunks(start, stream), encoding)
     elif not stream.seekable():
         raise InvalidError("A zip cannot be read from a pipe; give its file name.")
     else:
@@ -111,7 +112,8 @@ def _unzipped(name: str, stream: IO[bytes], encoding: str | None) -> Iterator[So
         with zipfile.ZipFile(stream) as archive:
             for member in _members(name, archive):
                 with archive.open(member) as unpacked:
-                    yield Source(member.filename, _chunks(unpacked), encoding)
+                    chunks = _chunks(unpacked.read(_HEAD_BYTES), unpacked)
+                    yield Source(member.filename, chunks, encoding)
     except (ValueError, OSError) as error:  # what zipfile raises for a wrong offset or name
         raise zipfile.BadZipFile(error) from error
 
