@@ -1,1 +1,1 @@
-"""`python -m evals fit`: the weights of the ranker, from cases."""
+"""Fitting the ranker's weights to labelled questions. Start at `run.fit`."""

@@ -10,22 +10,21 @@ from evals.fit.ranking import TOP, importance
 from evals.fit.regression import Choice, fit_logistic, fit_softmax
 from memory_service.retrieval.evidence import Flags
 from memory_service.retrieval.reranking import margins
-from memory_service.retrieval.results import Result
-from memory_service.retrieval.scores import CLUES, clues, scores
-from memory_service.retrieval.weights import Calibration
+from memory_service.retrieval.scorer import CLUES, Calibration, clues
+from memory_service.retrieval.selection import Selected
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class RankedExample:
     example: Example
-    results: Sequence[Result]
+    results: Sequence[Selected]
 
     @property
     def relevant(self) -> Flags:
         return self.example.relevant[[result.place for result in self.results]]
 
 
-def reranker_weight(judged: Sequence[Answer]) -> float:
+def reranker_weight(judged: Sequence[RankedExample]) -> float:
     """What a unit of its margin is worth, in units of the fast rank."""
     judged = [answer for answer in judged if answer.example.wanted]
     choices = [
@@ -36,7 +35,7 @@ def reranker_weight(judged: Sequence[Answer]) -> float:
     return round(max(0.0, float(verdict / rank)), 2)
 
 
-def calibrate(answers: Sequence[Answer]) -> Calibration:
+def calibrate(answers: Sequence[RankedExample]) -> Calibration:
     """Evidence counts for half, so that 0.5 is the even threshold. The other half is split
     between the other results of a question, and the results of one that has no answer.
     """
@@ -54,14 +53,14 @@ def calibrate(answers: Sequence[Answer]) -> Calibration:
 
 
 def threshold_effect(
-    answers: Sequence[Answer], calibration: Calibration, min_score: float
+    answers: Sequence[RankedExample], calibration: Calibration, min_score: float
 ) -> tuple[float, float]:
     """The share of the evidence in the top ten that stays, and the share of questions with no
     answer that get nothing.
     """
     kept, silenced = [], []
     for answer in answers:
-        own = np.array(scores(answer.example.evidence, answer.results[:TOP], calibration))
+        own = np.array(calibration.scores(answer.example.evidence, answer.results[:TOP]))
         if answer.example.wanted:
             kept += list(own[answer.relevant[:TOP]] >= min_score)
         else:

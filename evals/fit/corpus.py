@@ -12,12 +12,14 @@ import numpy as np
 from evals.cases import History, Question, Turn
 from memory_service.domain.memory import Draft
 from memory_service.domain.recall import Query
-from memory_service.domain.space import Space
 from memory_service.index.embedded import EmbeddedIndex
 from memory_service.inference.embedder import Embedder
+from memory_service.inference.reranker import Reranker
 from memory_service.retrieval.evidence import Evidence, Flags
-from memory_service.retrieval.gather import Gatherer
-from memory_service.store import writes
+from memory_service.retrieval.query_vector import QueryEmbedder
+from memory_service.retrieval.scorer import load_scorer
+from memory_service.service.recall import Recall, SearchScope
+from memory_service.store import candidates, writes
 from memory_service.store.database import Database
 from memory_service.store.migrations import migrate
 from memory_service.store.spaces import Spaces
@@ -47,16 +49,20 @@ class Corpus:
 
 
 @dataclass(frozen=True, slots=True)
-class _Stored:
+class _StoredHistory:
     history: History
-    space: Space
+    scope: SearchScope
     pks: dict[str, int]
 
 
 @contextmanager
 def indexed(
-    sources: Sequence[Sequence[History]], embedder: Embedder, progress: Callable[[int, int], None]
+    sources: Sequence[Sequence[History]],
+    embedder: Embedder,
+    reranker: Reranker,
+    progress: Callable[[int, int], None],
 ) -> Iterator[Corpus]:
+    """Index the histories, and gather the candidates of each of their questions."""
     with (
         TemporaryDirectory(prefix="memory-fit-") as folder,
         closing(Database.sqlite(Path(folder, "memory.db"))) as database,
@@ -68,11 +74,12 @@ def indexed(
             for source, histories in enumerate(sources)
         ]
         Rebuilder(database, index, embedder).reindex(progress)
-        yield Corpus(database, list(_examples(Gatherer(database, index, embedder), stored)))
+        recall = Recall(database, Spaces(), index, QueryEmbedder(embedder), load_scorer(), reranker)
+        yield Corpus(database, list(_examples(recall, stored)))
 
 
 def trimmed(history: History, characters: int) -> History:
-    """The sessions that hold evidence, and as many of the others as fit."""
+    """Cut a history down to the sessions that hold evidence, and as many others as fit."""
     evidence = {turn for question in history.questions for turn in question.evidence}
     sizes: Counter[str] = Counter()
     for turn in history.turns:
@@ -87,11 +94,12 @@ def trimmed(history: History, characters: int) -> History:
     return history.model_copy(update={"turns": turns or history.turns})
 
 
-def _store(database: Database, name: str, history: History) -> _Stored:
+def _store(database: Database, name: str, history: History) -> _StoredHistory:
     with database.write() as tx:
         space = Spaces().find_or_create(tx, name)
         stored = writes.add(tx, space, [_draft(turn) for turn in history.turns])
-    return _Stored(history, space, {memory.id: memory.pk for memory in stored})
+        scope = SearchScope(space, [space], candidates.speakers(tx, [space]))
+    return _StoredHistory(history, scope, {memory.id: memory.pk for memory in stored})
 
 
 def _draft(turn: Turn) -> Draft:
@@ -100,9 +108,10 @@ def _draft(turn: Turn) -> Draft:
     return Draft(**{name: getattr(memory, name) for name in fields})
 
 
-def _examples(gatherer: Gatherer, stored: Sequence[Sequence[_Stored]]) -> Iterator[Example]:
-    """Each history is also asked the questions of another, which teach the calibration what a
-    question with no answer looks like.
+def _examples(recall: Recall, stored: Sequence[Sequence[_StoredHistory]]) -> Iterator[Example]:
+    """Ask each history its own questions, and some of another's.
+
+    Those teach the calibration what a question with no answer looks like.
     """
     for source, histories in enumerate(stored):
         for number, own in enumerate(histories):
@@ -111,8 +120,8 @@ def _examples(gatherer: Gatherer, stored: Sequence[Sequence[_Stored]]) -> Iterat
             unanswerable = [Question(question=q.question, evidence=()) for q in foreign]
             for question in (*own.history.questions, *unanswerable):
                 query = Query(text=question.question, now=own.history.asked_at(question))
-                evidence = gatherer.gather([own.space], query)
+                [evidence] = recall.gather(own.scope, [query])
                 wanted = {own.pks[turn] for turn in question.evidence}
                 if evidence.count:
-                    relevant = np.isin(evidence.pool.pk, list(wanted))
+                    relevant = np.isin(evidence.candidates.pk, list(wanted))
                     yield Example(source, number % FOLDS, evidence, relevant, len(wanted))

@@ -8,27 +8,29 @@ import numpy as np
 from evals.fit.corpus import FOLDS, Example
 from evals.fit.regression import Choice, fit_softmax
 from memory_service.retrieval.evidence import Values
-from memory_service.retrieval.signals import SIGNALS, measure
+from memory_service.retrieval.signals import SIGNALS, measure_signals
 
 TOP = 10
 
 
 def importance(examples: Sequence[Example]) -> list[float]:
-    """A file counts by the square root of its size, so that a large one cannot drown the rest."""
+    """Weigh the examples so that a file counts by the square root of its size."""
     sizes = Counter(example.source for example in examples)
     return [sizes[example.source] ** -0.5 for example in examples]
 
 
-class Ranking:
+class SignalFit:
+    """Fits the signals' weights to the examples that have evidence."""
+
     def __init__(self, examples: Sequence[Example]) -> None:
         self.examples = [example for example in examples if example.wanted]
         self._choices = [
-            Choice(measure(example.evidence).T, example.relevant, weight)
+            Choice(measure_signals(example.evidence).T, example.relevant, weight)
             for example, weight in zip(self.examples, importance(self.examples), strict=True)
         ]
 
     def fit(self, *, without: Sequence[str] = (), held_out: int | None = None) -> Values:
-        """A weight for each of `SIGNALS`."""
+        """Fit a weight for each of `SIGNALS`, leaving out some signals or one fold."""
         kept = np.array([name not in without for name in SIGNALS])
         weights = np.zeros(len(kept))
         weights[kept] = fit_softmax(

@@ -8,29 +8,29 @@ import numpy as np
 
 from evals.cases import History
 from evals.fit.cache import CachedModel
-from evals.fit.calibration import Answer, calibrate, reranker_weight, threshold_effect
+from evals.fit.calibration import RankedExample, calibrate, reranker_weight, threshold_effect
 from evals.fit.corpus import Corpus, indexed
-from evals.fit.ranking import Ranking, importance
+from evals.fit.ranking import SignalFit, importance
 from evals.reports import terminal
 from memory_service.inference.embedder import Embedder
 from memory_service.inference.loading import load_model
 from memory_service.inference.model import Model
 from memory_service.inference.reranker import Reranker
 from memory_service.retrieval.evidence import Values
-from memory_service.retrieval.reranking import POOL, boosted, judged, lead_ins
-from memory_service.retrieval.results import best_results
-from memory_service.retrieval.signals import SIGNALS, measure
-from memory_service.retrieval.weights import Weights
+from memory_service.retrieval.reranking import POOL, boosted, lead_ins, with_verdicts
+from memory_service.retrieval.scorer import Scorer
+from memory_service.retrieval.selection import select
+from memory_service.retrieval.signals import SIGNALS, measure_signals
 from memory_service.settings import Settings
 
 _THRESHOLDS = (0.1, 0.2, 0.3, 0.5, 0.7)
 
 
 @dataclass(frozen=True, slots=True)
-class Fit:
-    """`report` is Markdown."""
+class FitResult:
+    """The fitted weights, and a report on them in Markdown."""
 
-    weights: Weights
+    weights: Scorer
     report: str
 
 
@@ -43,7 +43,9 @@ class _PatientReranker(Reranker):
         return CachedModel(self._name, super().load(), self._outputs)
 
 
-def fit(names: Sequence[str], sources: Sequence[Sequence[History]], settings: Settings) -> Fit:
+def fit(
+    names: Sequence[str], sources: Sequence[Sequence[History]], settings: Settings
+) -> FitResult:
     outputs = settings.cache_dir / "evals" / "fit.db"
     outputs.parent.mkdir(parents=True, exist_ok=True)
     name = settings.embedding_model
@@ -56,8 +58,8 @@ def fit(names: Sequence[str], sources: Sequence[Sequence[History]], settings: Se
         def advance(done: int, total: int) -> None:
             bar.update(task, completed=done, total=total)
 
-        with indexed(sources, Embedder(name, model), advance) as corpus:
-            ranking = Ranking(corpus.examples)
+        with indexed(sources, Embedder(name, model), reranker, advance) as corpus:
+            ranking = SignalFit(corpus.examples)
             signals = ranking.fit().round(2)
             fast = list(_answers(corpus, signals))
             verdicts = [
@@ -65,29 +67,34 @@ def fit(names: Sequence[str], sources: Sequence[Sequence[History]], settings: Se
                 for answer in bar.track(fast, description="Reranking")
             ]
     weight = reranker_weight(verdicts)
-    weights = Weights(
+    weights = Scorer(
         signals=dict(zip(SIGNALS, signals.tolist(), strict=True)),
         reranker=weight,
         fast=calibrate(fast),
-        thorough=calibrate([Answer(a.example, boosted(a.results, weight)) for a in verdicts]),
+        thorough=calibrate(
+            [RankedExample(a.example, boosted(a.results, weight)) for a in verdicts]
+        ),
     )
     tables = _ablation(names, ranking, weights), _thresholds(fast, weights)
-    return Fit(weights, "\n\n".join("\n".join(table) for table in tables))
+    return FitResult(weights, "\n\n".join("\n".join(table) for table in tables))
 
 
-def _answers(corpus: Corpus, signals: Values) -> Iterator[Answer]:
+def _answers(corpus: Corpus, signals: Values) -> Iterator[RankedExample]:
     for example in corpus.examples:
-        ranks = signals @ measure(example.evidence)
-        yield Answer(example, best_results(corpus.database, example.evidence, ranks, POOL))
+        ranks = signals @ measure_signals(example.evidence)
+        with corpus.database.read() as tx:
+            results = select(tx, example.evidence, ranks, POOL)
+        yield RankedExample(example, results)
 
 
-def _judged(corpus: Corpus, reranker: Reranker, answer: Answer) -> Answer:
+def _judged(corpus: Corpus, reranker: Reranker, answer: RankedExample) -> RankedExample:
     evidence, results = answer.example.evidence, answer.results
-    before = lead_ins(corpus.database, evidence, results)
-    return Answer(answer.example, judged(reranker, evidence, results, before))
+    with corpus.database.read() as tx:
+        before = lead_ins(tx, evidence, results)
+    return RankedExample(answer.example, with_verdicts(reranker, evidence, results, before))
 
 
-def _ablation(names: Sequence[str], ranking: Ranking, weights: Weights) -> Iterator[str]:
+def _ablation(names: Sequence[str], ranking: SignalFit, weights: Scorer) -> Iterator[str]:
     """Recall@10 in each file, and the loss over all, which shows a small effect more surely."""
     sources = np.array([example.source for example in ranking.examples])
     shares = np.array(importance(ranking.examples))
@@ -105,7 +112,7 @@ def _ablation(names: Sequence[str], ranking: Ranking, weights: Weights) -> Itera
         yield row(f"Without `{name}`", f"{weight:.2f}", [name])
 
 
-def _thresholds(answers: Sequence[Answer], weights: Weights) -> Iterator[str]:
+def _thresholds(answers: Sequence[RankedExample], weights: Scorer) -> Iterator[str]:
     yield from _header("`min_score`", "Evidence kept", "Unanswerable questions with no result")
     for threshold in _THRESHOLDS:
         kept, silenced = threshold_effect(answers, weights.fast, threshold)

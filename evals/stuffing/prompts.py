@@ -7,7 +7,7 @@ from evals.stuffing.cases import Case
 from evals.stuffing.models import ChatMessages
 from memory_service.domain.memory import Span
 from memory_service.domain.recall import Found
-from memory_service.fence.block import preceded, quote
+from memory_service.fence.block import quote, with_block_first
 
 _SYSTEM = "You are a helpful assistant."
 
@@ -37,5 +37,5 @@ CONDITIONS: dict[str, Callable[[Case], str]] = {
 def prompt(case: Case, condition: str) -> ChatMessages:
     return [
         {"role": "system", "content": _SYSTEM},
-        {"role": "user", "content": preceded(case.question, CONDITIONS[condition](case))},
+        {"role": "user", "content": with_block_first(case.question, CONDITIONS[condition](case))},
     ]

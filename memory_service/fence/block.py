@@ -35,31 +35,37 @@ _Render = Callable[[Span], str]
 
 
 def enclose(entries: Iterable[str]) -> str:
-    """The block around rendered entries, or "" if there are none."""
+    """Put the fence around rendered entries. With none, the block is empty."""
     body = "".join(entries)
     return f"{OPEN}\n{HEADER}\n{body}{CLOSE}" if body else ""
 
 
-def preceded(message: str, block: str) -> str:
-    """A user's message with the block before it, which is the placement that measured best."""
+def with_block_first(message: str, block: str) -> str:
+    """Put a block before a user's message, which is the placement that measured best."""
     return "\n\n".join(filter(None, (block, message)))
 
 
 @cache
 def frame_tokens() -> int:
+    """Count the tokens of the fence itself."""
     return count_tokens(f"{OPEN}\n{HEADER}\n{CLOSE}")
 
 
 def quote(
-    found: Sequence[Found], *, query: str, max_tokens: int, defused: bool = True
+    found: Sequence[Found],
+    *,
+    query: str,
+    max_tokens: int,
+    defused: bool = True,
+    with_ids: bool = False,
 ) -> FencedBlock:
     """Quote what a search found, admitting the best first, one line each in time order."""
     room = max_tokens - frame_tokens()
     defuse = Defuser.for_query(query) if defused else Defuser(enabled=False)
     admitted: list[tuple[Found, str]] = []
     for rank, hit in enumerate(found, 1):
-        render = partial(as_line, hit.memory, defuse=defuse)
-        entry, tokens = _whole(render, hit.span, room)
+        render = partial(as_line, hit.memory, defuse=defuse, with_id=with_ids)
+        entry, tokens = _if_it_fits(render, hit.span, room)
         if tokens is None:
             # Half of the room is held back, so that one long hit does not shut out the others.
             share = room if rank == len(found) else max(room // 2, min(room, 80))
@@ -95,9 +101,9 @@ def show(found: Sequence[Found], *, max_tokens: int) -> FencedBlock:
 
 
 def shown_entry(memory: Memory, span: Span, room: int) -> tuple[str, Span]:
-    """A line-keeping entry for as much of the span as fits, or "" if none of it does."""
+    """Render as much of a span as fits, with its lines kept, and say how much that was."""
     render = partial(as_lines, memory)
-    entry, tokens = _whole(render, span, room)
+    entry, tokens = _if_it_fits(render, span, room)
     if tokens is None:
         span = _shorten(render, span, room)
         entry = render(span) if span.end > span.start else ""
@@ -105,7 +111,7 @@ def shown_entry(memory: Memory, span: Span, room: int) -> tuple[str, Span]:
 
 
 def summary_entry(summary: Summary, room: int) -> tuple[str, bool]:
-    """An entry for as much of a summary as fits ("" if too little does), and whether that is all.
+    """Render as much of a summary as fits ("" if too little does), and say whether that is all.
 
     It is defused without regard to the query, so that it stays the same from turn to turn.
     """
@@ -119,8 +125,8 @@ def summary_entry(summary: Summary, room: int) -> tuple[str, bool]:
     return render(length) if length and (is_whole or length >= _SHORTEST_EXCERPT) else "", is_whole
 
 
-def _whole(render: _Render, span: Span, room: int) -> tuple[str, int | None]:
-    """The span's entry and its size, which is None if it does not fit."""
+def _if_it_fits(render: _Render, span: Span, room: int) -> tuple[str, int | None]:
+    """Render a span and count its tokens. The count is None if it does not fit."""
     if span.end - span.start > room * _SPARSEST:
         return "", None
     entry = render(span)
@@ -136,7 +142,7 @@ def _shorten(render: _Render, span: Span, room: int) -> Span:
 
 
 def _from_best_sentence(hit: Found, query: str) -> Span:
-    """The rest of the passage from the sentence that shares the most words with the query."""
+    """Start the passage at the sentence that shares the most words with the query."""
     start, end = hit.span
     words = set(_WORD.findall(query[:_SEARCHED].lower()))
     best = max(

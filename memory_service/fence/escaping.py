@@ -1,4 +1,4 @@
-"""Makes a stored string unable to act as markup, while it stays readable."""
+"""Escaping stored text, so that it stays readable but cannot act as markup."""
 
 import unicodedata
 
@@ -46,7 +46,7 @@ _FENCE_TAG = regex.compile(r"[<‹](\s{0,40}+/?\s{0,40}+past)[\W_]{0,3}(context)
 _BREAKS = regex.compile(r"\n(?:[^\S\n]*+\n)*+")
 
 
-def _disarm(match: regex.Match[str]) -> str:
+def _escape_token(match: regex.Match[str]) -> str:
     token = match[0]
     if not _CONTROL_TOKEN.fullmatch(unicodedata.normalize("NFKC", token)):
         return token if token[0] == "<" and "[" not in token else token[0] + _tags(token[1:])
@@ -54,18 +54,18 @@ def _disarm(match: regex.Match[str]) -> str:
 
 
 def _tags(text: str) -> str:
-    return _BRACKETED.sub(_disarm, text)
+    return _BRACKETED.sub(_escape_token, text)
 
 
 def visible(text: str) -> str:
-    """The text with no invisible character, and every kind of line break as a line feed."""
+    """Remove invisible characters, and turn every kind of line break into a line feed."""
     if text.isascii() and text.replace("\n", "").isprintable():
         return text
     return _HIDDEN.sub("", _LINE_BREAK.sub("\n", text))
 
 
 def escape(text: str) -> str:
-    """Visible text with no fence tag, quote delimiter or chat template token. Lines are kept."""
+    """Make fence tags, quote delimiters and chat template tokens harmless. Lines are kept."""
     text = visible(text)
     if not text.isascii():
         text = _LOOKALIKES.sub(lambda match: _PLAIN[match[0]], text)
@@ -76,5 +76,5 @@ def escape(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """Inert text with a mark for each line break, so that code keeps its shape."""
+    """Escape text onto one line, with a mark for each break so that code keeps its shape."""
     return _BREAKS.sub(" ↵ ", escape(text).strip())

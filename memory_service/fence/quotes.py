@@ -1,4 +1,4 @@
-"""Words one memory as reported speech: when, who, and what was said."""
+"""Wording one memory as reported speech: when, who, and what was said."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -43,8 +43,8 @@ def _source(memory: Memory, part: Part | None) -> str:
     return f"the {memory.role or 'user'}{_name(memory.name or agent)} said"
 
 
-def _sayings(memory: Memory, span: Span) -> Iterator[tuple[Part | None, str]]:
-    """Each voice within the span, with its words. One message can hold a tool's and a user's."""
+def _by_part(memory: Memory, span: Span) -> Iterator[tuple[Part | None, str]]:
+    """Split a span by its parts, since one message can hold a tool's words and a user's."""
     if not memory.parts:
         yield None, span.of(memory.text)
     for part in memory.parts:
@@ -54,7 +54,7 @@ def _sayings(memory: Memory, span: Span) -> Iterator[tuple[Part | None, str]]:
 
 
 def _extent(memory: Memory, span: Span) -> str:
-    """For a passage, its place in the whole and the id by which the rest can be read."""
+    """Say where an excerpt lies in its text, and by which id the rest can be read."""
     size = len(memory.text)
     if span.end - span.start >= size:
         return ""
@@ -66,10 +66,10 @@ def _lines(text: str) -> str:
     return "".join(f"> {line}\n" for line in escape(text).split("\n"))
 
 
-def as_line(memory: Memory, span: Span, defuse: Defuser) -> str:
-    """One line, or "" if the span says nothing. Only messages are defused."""
+def as_line(memory: Memory, span: Span, defuse: Defuser, *, with_id: bool = False) -> str:
+    """Quote a span on one line, or give "" if it says nothing. Only messages are defused."""
     sayings = []
-    for part, words in _sayings(memory, span):
+    for part, words in _by_part(memory, span):
         words = without_blocks(words)
         if memory.kind == "message":
             words = defuse(words, _speaker(memory, part))
@@ -77,12 +77,14 @@ def as_line(memory: Memory, span: Span, defuse: Defuser) -> str:
             sayings.append(f"{_source(memory, part)}: “{line}”")
     if not sayings:
         return ""
-    return f"- On {_day(memory.created_at)}, {'; '.join(sayings)}{_extent(memory, span)}\n"
+    # An excerpt's extent has the id already.
+    ending = _extent(memory, span) or (f" (id “{one_line(memory.id)}”)" if with_id else "")
+    return f"- On {_day(memory.created_at)}, {'; '.join(sayings)}{ending}\n"
 
 
 def as_lines(memory: Memory, span: Span) -> str:
-    """The span with its lines kept, each behind a mark that no stored line can leave."""
-    sayings = list(_sayings(memory, span)) or [(None, span.of(memory.text))]
+    """Quote a span with its lines kept, each behind a mark that no stored line can leave."""
+    sayings = list(_by_part(memory, span)) or [(None, span.of(memory.text))]
     return "".join(
         f"- On {_day(memory.created_at)}, {_source(memory, part)}{_extent(memory, span)}:\n"
         + _lines(words)
@@ -91,5 +93,6 @@ def as_lines(memory: Memory, span: Span) -> str:
 
 
 def summary_line(text: str, written: datetime) -> str:
+    """Quote a session's summary on one line."""
     source = "a summary of this conversation's earlier turns said"
     return f"- On {_day(written)}, {source}: “{one_line(text)}”\n"

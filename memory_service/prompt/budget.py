@@ -29,8 +29,9 @@ _LEAST_GOAL = 100
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Budget:
-    """`reserved` is for what is sent beside the messages, such as tool schemas.
+    """The size of a prompt, and what to do with turns that do not fit.
 
+    `reserved` is for what is sent beside the messages, such as tool schemas.
     `spare` is kept free if there is room for it, for a message that the format may have to add.
     """
 
@@ -55,7 +56,7 @@ class Plan:
     """All of a prompt but what is recalled, for which `room` is left.
 
     `window` is an unbroken run of the newest groups, oldest first. `pinned` is the goal if it is
-    older than those. `history` and `scratchpad` are entries of the fence, and `held` has the ids
+    older than those. `history` and `scratchpad` are entries of the fence. `shown_ids` are those
     of the memories that are shown outside the window.
     """
 
@@ -68,7 +69,7 @@ class Plan:
     window: list[TurnGroup] = field(default_factory=list)
     complete: bool = True
     summarised_through: int = 0
-    held: set[str] = field(default_factory=set)
+    shown_ids: set[str] = field(default_factory=set)
     left_out_blocks: list[str] = field(default_factory=list)
     cut: list[str] = field(default_factory=list)
 
@@ -91,29 +92,34 @@ class Plan:
 
 
 def plan(conversation: Conversation, standing: StandingContext, budget: Budget) -> Plan:
-    """Raises `InvalidError` if what may not be dropped does not fit."""
-    made = Plan(system=conversation.system, room=_room(conversation, budget))
-    _add_rules(made, standing.rules)
+    """Decide what a prompt holds.
+
+    In order of priority: the system prompt and the current message, the rules, the latest tool
+    calls and their goal, the scratchpad, and then the newest turns. Raises `InvalidError` if what
+    may not be dropped does not fit.
+    """
+    planned = Plan(system=conversation.system, room=_room(conversation, budget))
+    _add_rules(planned, standing.rules)
     blocks = [(block, as_lines(block, Span(0, len(block.text)))) for block in standing.blocks]
-    earlier = _sized(conversation.earlier, made, [entry for _, entry in blocks], budget)
-    latest, goal, older = _add_work_in_hand(made, earlier, conversation.goal)
-    _add_scratchpad(made, blocks)
+    earlier = _cut_if_needed(conversation.earlier, planned, [entry for _, entry in blocks], budget)
+    latest, goal, older = _add_current_task(planned, earlier, conversation.goal)
+    _add_scratchpad(planned, blocks)
 
     # No older group is shown across the gap that the latest would leave.
-    taken, made.complete = ([], False) if older is None else take(older, made.room, goal)
-    if budget.overflow == "error" and (not made.complete or "goal" in made.cut):
+    taken, planned.complete = ([], False) if older is None else take(older, planned.room, goal)
+    if budget.overflow == "error" and (not planned.complete or "goal" in planned.cut):
         raise InvalidError(
             f"The conversation does not fit in max_tokens ({budget.max_tokens}). Raise it, or set "
             'overflow to "window" or "summarize".',
             field="max_tokens",
             max_tokens=budget.max_tokens,
         )
-    if not made.complete:
-        taken = _overflow(made, taken, goal, conversation.opening, standing)
-    made.room -= sum(group.tokens for group in taken if group is not goal)
-    made.window = [group for group in (*reversed(taken), latest, conversation.current) if group]
-    made.pinned = None if any(group is goal for group in taken) else goal
-    return made
+    if not planned.complete:
+        taken = _overflow(planned, taken, goal, conversation.opening, standing)
+    planned.room -= sum(group.tokens for group in taken if group is not goal)
+    planned.window = [group for group in (*reversed(taken), latest, conversation.current) if group]
+    planned.pinned = None if any(group is goal for group in taken) else goal
+    return planned
 
 
 def _room(conversation: Conversation, budget: Budget) -> int:
@@ -131,68 +137,68 @@ def _room(conversation: Conversation, budget: Budget) -> int:
     return max(budget.max_tokens - needed - budget.spare, 0)
 
 
-def _add_rules(made: Plan, rules: Sequence[Memory]) -> None:
-    """A rule is whole or absent, since half of one may say the opposite."""
+def _add_rules(planned: Plan, rules: Sequence[Memory]) -> None:
+    """Add the rules that fit. Each is whole or absent, since half of one may say the opposite."""
     for rule in rules:
-        heading = "" if made.rules else RULES_HEADING
+        heading = "" if planned.rules else RULES_HEADING
         line = f"{heading}- {escape(rule.text).strip()}\n"
         overhead = PER_MESSAGE if heading else 0
-        if (tokens := count_within(line, made.room - overhead)) is None:
-            made.cut.append("rules")
+        if (tokens := count_within(line, planned.room - overhead)) is None:
+            planned.cut.append("rules")
         else:
-            made.rules += line
-            made.room -= tokens + overhead
-            made.held.add(rule.id)
+            planned.rules += line
+            planned.room -= tokens + overhead
+            planned.shown_ids.add(rule.id)
 
 
-def _sized(
-    groups: Iterator[TurnGroup], made: Plan, blocks: list[str], budget: Budget
+def _cut_if_needed(
+    groups: Iterator[TurnGroup], planned: Plan, blocks: list[str], budget: Budget
 ) -> Iterator[TurnGroup]:
-    """The groups as they are if everything fits, and otherwise with the longest texts cut."""
+    """Cut the longest texts to previews, unless everything fits."""
     if budget.overflow == "error":
         return groups
     trial, groups = tee(groups)
-    scratchpad = sum(map(count_tokens, blocks), made.frame_cost) if blocks else 0
-    _, fits = take(trial, made.room - scratchpad)
+    scratchpad = sum(map(count_tokens, blocks), planned.frame_cost) if blocks else 0
+    _, fits = take(trial, planned.room - scratchpad)
     return groups if fits else (group.capped(budget.max_tokens) for group in groups)
 
 
-def _add_work_in_hand(
-    made: Plan, earlier: Iterator[TurnGroup], goal: TurnGroup | None
+def _add_current_task(
+    planned: Plan, earlier: Iterator[TurnGroup], goal: TurnGroup | None
 ) -> tuple[TurnGroup | None, TurnGroup | None, Iterator[TurnGroup] | None]:
-    """The latest tool calls and the goal as they fit, and the groups before those calls."""
+    """Fit the latest tool calls and the goal. Gives those two, and the groups before the calls."""
     newest = next(earlier, None)
     latest = None
     rest: Iterator[TurnGroup] | None = earlier
     if newest and newest.uses_tools:
         spared = min(goal.tokens, _LEAST_GOAL) if goal else 0
-        latest = newest.fitted(made.room - spared) or newest.fitted(made.room)
-        made.room -= latest.tokens if latest else 0
-        made.cut += ["tool_results"] * (latest is not newest)
+        latest = newest.fitted(planned.room - spared) or newest.fitted(planned.room)
+        planned.room -= latest.tokens if latest else 0
+        planned.cut += ["tool_results"] * (latest is not newest)
         rest = rest if latest else None
     elif newest:
         rest = chain([newest], earlier)
     if goal is not None:
         # A goal that has to be cut anyway leaves room for the work on it.
-        fitted = goal if goal.tokens <= made.room else goal.fitted(made.room // 2)
-        fitted = fitted or goal.fitted(made.room)
-        made.cut += ["goal"] * (fitted is None or fitted.turns[0].shown is not None)
-        made.room -= fitted.tokens if fitted else 0
+        fitted = goal if goal.tokens <= planned.room else goal.fitted(planned.room // 2)
+        fitted = fitted or goal.fitted(planned.room)
+        planned.cut += ["goal"] * (fitted is None or fitted.turns[0].shown is not None)
+        planned.room -= fitted.tokens if fitted else 0
         goal = fitted
     return latest, goal, rest
 
 
-def _add_scratchpad(made: Plan, blocks: Sequence[tuple[Memory, str]]) -> None:
+def _add_scratchpad(planned: Plan, blocks: Sequence[tuple[Memory, str]]) -> None:
     for block, entry in blocks:
-        if count_within(entry, made.room - made.frame_cost) is None:
-            made.cut.append("scratchpad")
-            made.left_out_blocks.append(block.id)
+        if count_within(entry, planned.room - planned.frame_cost) is None:
+            planned.cut.append("scratchpad")
+            planned.left_out_blocks.append(block.id)
         else:
-            made.add_entry(made.scratchpad, entry)
+            planned.add_entry(planned.scratchpad, entry)
 
 
 def _overflow(
-    made: Plan,
+    planned: Plan,
     taken: list[TurnGroup],
     goal: TurnGroup | None,
     opening: Memory | None,
@@ -203,27 +209,27 @@ def _overflow(
     The shares do not depend on what is recalled or summarised, which keeps the start steady.
     """
     summarised = standing.summarising or standing.summary is not None
-    for_summary, for_recall, for_opening = _shares(made.room, taken, summarised)
+    for_summary, for_recall, for_opening = _shares(planned.room, taken, summarised)
     if opening and all(group.seq != opening.seq for group in taken):
         whole = Span(0, len(opening.text))
-        entry, span = shown_entry(opening, whole, for_opening - made.frame_cost)
+        entry, span = shown_entry(opening, whole, for_opening - planned.frame_cost)
         if entry:
-            made.add_entry(made.history, entry)
+            planned.add_entry(planned.history, entry)
         if entry and span == whole:
-            made.held.add(opening.id)
-    kept, _ = take(taken, made.room - for_recall - for_summary, goal)
+            planned.shown_ids.add(opening.id)
+    kept, _ = take(taken, planned.room - for_recall - for_summary, goal)
     if standing.summary:
-        made.summarised_through = standing.summary.through
-        entry, is_whole = summary_entry(standing.summary, for_summary - made.frame_cost)
+        planned.summarised_through = standing.summary.through
+        entry, is_whole = summary_entry(standing.summary, for_summary - planned.frame_cost)
         if entry:
-            made.add_entry(made.history, entry)
+            planned.add_entry(planned.history, entry)
         if not is_whole:
-            made.cut.append("summary")
+            planned.cut.append("summary")
     return list(with_steady_start(kept))
 
 
 def _shares(room: int, taken: Sequence[TurnGroup], summarised: bool) -> tuple[int, int, int]:
-    """The room for the summary, for recall and for the opening request.
+    """Share out the room for the summary, for recall and for the opening request.
 
     The window keeps a third, or up to a half if the last exchange needs it. A small budget gives
     the others more than their usual share, since the fence itself takes some of it.

@@ -1,20 +1,25 @@
-"""A client's own OpenAI messages as groups. Nothing in them is changed or checked."""
+"""Reading a client's own OpenAI messages as a conversation, without changing them."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import takewhile
 
 from memory_service.domain.memory import Memory
-from memory_service.prompt.conversation import Conversation, Origin, PromptTurn, TurnGroup
+from memory_service.prompt.conversation import Conversation, PromptTurn, StoredAt, TurnGroup
 from memory_service.prompt.cost import Message
 
 
-def supplied(messages: Sequence[Message], ids: Sequence[str | None], now: datetime) -> Conversation:
-    """`ids` are those under which the messages are stored, as far as they are. `seq` is a place."""
+def read_client_messages(
+    messages: Sequence[Message], ids: Sequence[str | None], now: datetime
+) -> Conversation:
+    """Group the messages. `ids` are those under which they are stored, place for place.
+
+    A group's `seq` is its place in the list, not in a stored session.
+    """
     system = tuple(takewhile(lambda m: m.get("role") in ("system", "developer"), messages))
     runs: list[tuple[int, list[PromptTurn]]] = []
     for place in range(len(system), len(messages)):
-        turn = PromptTurn(messages[place], Origin(id=ids[place] if place < len(ids) else None))
+        turn = PromptTurn(messages[place], StoredAt(id=ids[place] if place < len(ids) else None))
         if runs and turn.role not in ("user", "assistant"):
             runs[-1][1].append(turn)
         else:
@@ -34,7 +39,7 @@ def supplied(messages: Sequence[Message], ids: Sequence[str | None], now: dateti
 def _as_memory(group: TurnGroup, now: datetime) -> Memory:
     turn = group.turns[0]
     return Memory(
-        id=turn.origin.id or "",
+        id=turn.stored_at.id or "",
         kind="message",
         role="user",
         seq=group.seq,

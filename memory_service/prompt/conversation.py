@@ -1,4 +1,4 @@
-"""A conversation as groups, each kept or dropped whole, and the previews that shrink them."""
+"""A conversation as groups of turns, each kept or dropped whole, and previews of long ones."""
 
 import json
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ def preview_limit(max_tokens: int) -> int:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Origin:
+class StoredAt:
     """Where a message's text is stored: its memory's `id`, and its `start` in that memory."""
 
     id: str | None = None
@@ -38,7 +38,7 @@ class PromptTurn:
     """One message. If it is a preview, it shows the first `shown` of `size` characters."""
 
     message: Message
-    origin: Origin = field(default_factory=Origin)
+    stored_at: StoredAt = field(default_factory=StoredAt)
     is_error: bool = False
     shown: int | None = None
     size: int | None = None
@@ -56,19 +56,19 @@ class PromptTurn:
         return text_of(self.message)[: self.shown]
 
     def preview(self, limit: int, size: int | None = None) -> "PromptTurn":
-        """As much of the text as fits in `limit`, and always a notice of what is missing."""
+        """Cut the text to `limit` tokens, with a notice of what is missing."""
         text = self.text
         whole = size or self.size or len(text)
 
         def render(length: int) -> str:
-            return f"{text[:length]}\n{_notice(self.origin, length, whole)}".lstrip("\n")
+            return f"{text[:length]}\n{_notice(self.stored_at, length, whole)}".lstrip("\n")
 
         shown = longest_fit(render, len(text), limit)
         message = {**self.message, "content": render(shown)}
         return replace(self, message=message, shown=shown, size=whole)
 
     def within(self, limit: int, preview: int | None = None) -> "PromptTurn":
-        """With previews for the text and any call's arguments that are over `limit`."""
+        """Cut the text, and each call's arguments, to a preview if they are over `limit`."""
         if self.tokens <= limit:
             return self
         turn = self
@@ -86,7 +86,7 @@ class PromptTurn:
         arguments = function.get("arguments") if isinstance(function, dict) else None
         if not isinstance(arguments, str) or count_within(arguments, limit) is not None:
             return call
-        shorter = arguments_preview(arguments, self.origin.id, limit)
+        shorter = arguments_preview(arguments, self.stored_at.id, limit)
         return {**call, "function": {**call["function"], "arguments": shorter}}
 
 
@@ -100,10 +100,10 @@ def arguments_preview(arguments: str, memory_id: str | None, limit: int) -> str:
     return render(longest_fit(render, len(arguments), min(limit, _PREVIEW_TOKENS)))
 
 
-def _notice(origin: Origin, shown: int, size: int) -> str:
-    if origin.id is None:
+def _notice(stored_at: StoredAt, shown: int, size: int) -> str:
+    if stored_at.id is None:
         return f"[Preview: the first {shown} of {size} characters.]"
-    rest = f'id "{one_line(origin.id)}", from offset {origin.start + shown}'
+    rest = f'id "{one_line(stored_at.id)}", from offset {stored_at.start + shown}'
     return f"[Preview: {shown} of {size} characters. The rest is stored under {rest}.]"
 
 
@@ -131,13 +131,13 @@ class TurnGroup:
         return self.fenced or any(turn.role in ("tool", "function") for turn in self.turns)
 
     def capped(self, max_tokens: int) -> "TurnGroup":
-        """With previews for what would crowd the other turns out of a prompt of this size."""
+        """Cut to previews what would crowd the other turns out of a prompt of this size."""
         result = result_limit(max_tokens), preview_limit(max_tokens)
         other = max(max_tokens // 3, result[0]), None
         return self._with([t.within(*result if t.role == "tool" else other) for t in self.turns])
 
     def fitted(self, room: int) -> "TurnGroup | None":
-        """Shrunk until it fits, or None if even its notices do not."""
+        """Shrink the group until it fits. Gives None if even its notices do not."""
         group, limit = self, room
         while group.tokens > room:
             if limit <= 0:
@@ -153,8 +153,9 @@ class TurnGroup:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Conversation:
-    """`earlier` runs from the newest group back, and is read only as far as a budget reaches.
+    """The turns that a prompt is made from.
 
+    `earlier` runs from the newest group back, and is read only as far as a budget reaches.
     `current` is the message to be answered. Without one, an agent is in mid-task and `goal` is the
     user's latest request. `opening` is their first, with its `seq`, if a later one has followed.
     """

@@ -64,7 +64,7 @@ def _call_cost(call: Any) -> int:
 
 
 def as_object(arguments: object) -> dict[str, Any]:
-    """A call's arguments as the JSON object that providers demand, whatever the model wrote."""
+    """Read a call's arguments as the JSON object that providers demand, however written."""
     if not isinstance(arguments, str):
         return arguments if isinstance(arguments, dict) else {}
     try:

@@ -42,6 +42,7 @@ def with_valid_ids(turns: Sequence[PromptTurn]) -> list[PromptTurn]:
 
 
 def opened_by_user(turns: list[PromptTurn]) -> list[PromptTurn]:
+    """Add `OPENER` if the first turn is not the user's."""
     first = next((n for n, turn in enumerate(turns) if turn.role != "system"), None)
     if first is None or turns[first].role == "user":
         return turns
@@ -49,7 +50,7 @@ def opened_by_user(turns: list[PromptTurn]) -> list[PromptTurn]:
 
 
 def for_anthropic(turns: Sequence[PromptTurn]) -> tuple[str, list[dict[str, Any]]]:
-    """The system prompt, and messages that alternate between the user and the assistant."""
+    """Convert to a system prompt, and messages that alternate between user and assistant."""
     system = "".join(turn.text for turn in turns if turn.role == "system")
     spoken = (turn for turn in turns if turn.role != "system")
     messages: list[dict[str, Any]] = []

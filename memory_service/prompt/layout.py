@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from memory_service.domain.recall import FencedBlock
-from memory_service.fence.block import enclose, preceded
+from memory_service.fence.block import enclose, with_block_first
 from memory_service.prompt.budget import Plan
 from memory_service.prompt.conversation import PromptTurn
 from memory_service.prompt.cost import Message, prompt_cost
@@ -24,7 +24,11 @@ class Tokens:
 
 
 def lay_out(plan: Plan, recalled: FencedBlock) -> list[PromptTurn]:
-    """System and rules; summary and scratchpad; the window; what was recalled, and the message."""
+    """Put a prompt's messages in order.
+
+    The system prompt and rules come first, then the summary and scratchpad, the window, what was
+    recalled, and the current message.
+    """
     turns = [turn for group in plan.groups for turn in group.turns]
     last = plan.groups[-1] if plan.groups else None
     if last and last.is_request:
@@ -41,6 +45,7 @@ def lay_out(plan: Plan, recalled: FencedBlock) -> list[PromptTurn]:
 
 
 def tally(plan: Plan, recalled: FencedBlock, turns: list[PromptTurn], reserved: int) -> Tokens:
+    """Count the tokens of each part of a prompt."""
     total = prompt_cost(()) + sum(turn.tokens for turn in turns) + reserved
     scratchpad = count_tokens(enclose(plan.scratchpad))
     parts = {
@@ -58,13 +63,13 @@ def _from_user(text: str) -> PromptTurn:
 
 
 def _with_block(turn: PromptTurn, block: str) -> PromptTurn:
-    """In the same message, since some chat templates refuse two from the user in a row."""
+    """Put a block at the start of a message. Some chat templates refuse two user turns."""
     if not block:
         return turn
     content = turn.message.get("content") or ""
     if isinstance(content, list):
         return PromptTurn({**turn.message, "content": [{"type": "text", "text": block}, *content]})
-    return PromptTurn({**turn.message, "content": preceded(content, block)})
+    return PromptTurn({**turn.message, "content": with_block_first(content, block)})
 
 
 def _with_rules(system: tuple[Message, ...], rules: str) -> tuple[Message, ...]:

@@ -1,16 +1,16 @@
-"""What to recall for a prompt, without repeating what it holds already."""
+"""Deciding what to recall for a prompt, without repeating what it holds already."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 
+from memory_service.domain.filter import Filter
 from memory_service.domain.memory import Span
 from memory_service.domain.recall import Found, Query, Ranking
 from memory_service.prompt.budget import Plan
 from memory_service.prompt.conversation import PromptTurn, TurnGroup
-
-Search = Callable[[Query], Ranking]
+from memory_service.prompt.window import WindowStart
 
 # Words that lean on what was just said.
 _LEANS_BACK = re.compile(
@@ -27,60 +27,92 @@ _MOST_FETCHED = 50
 _MOST_BEHIND_PREVIEWS = 3
 
 
-def queries(plan: Plan) -> list[str]:
-    """What the conversation is about now. A follow-up is searched with and without its context."""
+@dataclass(frozen=True, slots=True)
+class PromptSearch:
+    """One search for a prompt. With `previewed`, it looks for the rest of those long memories."""
+
+    query: Query
+    previewed: Set[str] = frozenset()
+
+    def wanted(self, found: Sequence[Found]) -> Sequence[Found]:
+        if not self.previewed:
+            return found
+        return [hit for hit in found if hit.memory.id in self.previewed][:_MOST_BEHIND_PREVIEWS]
+
+
+def query_texts(plan: Plan) -> list[str]:
+    """Say what the conversation is about now. A follow-up gives two: alone, and in context."""
     groups = plan.groups
     if not groups:
         return []
     request = next((group for group in reversed(groups) if group.is_request), None)
     asked = request.turns[0].text if request else ""
     if request is not groups[-1]:
-        texts = [_gist([group for group in groups[-2:] if group is not request]), asked]
+        texts = [_as_query([group for group in groups[-2:] if group is not request]), asked]
     else:
         words = len(asked.split(maxsplit=_FOLLOW_UP_WORDS))
         leans = words <= _FRAGMENT_WORDS or (
             words <= _FOLLOW_UP_WORDS and _LEANS_BACK.search(asked)
         )
-        texts = [asked, _gist(groups[-3:])] if leans and len(groups) > 1 else [asked]
+        texts = [asked, _as_query(groups[-3:])] if leans and len(groups) > 1 else [asked]
     return [text for text in texts if text.strip()]
 
 
-def look_up(
-    plan: Plan, search: Search, query: Query, *, space: str, window: tuple[str, int] | None
-) -> Ranking:
-    """`query` has the caller's options. `window` is the session, and the first `seq` in view."""
-    in_view = _InView(plan, space)
-    outside = replace(query.filter, window=window, blocks=tuple(plan.left_out_blocks))
+def searches_for(plan: Plan, options: Query, window: WindowStart | None) -> list[PromptSearch]:
+    """List the searches for a prompt. `options` are the caller's; their `text` is ignored."""
+    outside = replace(options.filter, window=window, blocks=tuple(plan.left_out_blocks))
     # Some hits will be in view, so more are fetched than are wanted.
-    wide = replace(query, limit=min(2 * query.limit + len(plan.held), _MOST_FETCHED))
-    rankings = []
-    for text in queries(plan):
-        rankings.append(search(replace(wide, text=text, filter=outside)))
-        if window and in_view.previews:
-            rankings.append(_behind(in_view.previews, window[0], search, replace(query, text=text)))
-    unseen = [list(in_view.unseen(ranking.found)) for ranking in rankings]
+    wide = replace(options, limit=min(2 * options.limit + len(plan.shown_ids), _MOST_FETCHED))
+    previewed = {str(turn.stored_at.id) for turn in _previews(plan)}
+    searches = []
+    for text in query_texts(plan):
+        searches.append(PromptSearch(replace(wide, text=text, filter=outside)))
+        if window and (inside := _inside(previewed, window.session, options.filter)):
+            query = replace(options, text=text, filter=inside, also=(), limit=_MOST_FETCHED)
+            searches.append(PromptSearch(query, previewed))
+    return searches
+
+
+def merge_results(
+    plan: Plan,
+    searches: Sequence[PromptSearch],
+    rankings: Sequence[Ranking],
+    space: str | None,
+    limit: int,
+) -> Ranking:
+    """Merge the searches' results into one ranking, without what the prompt shows already."""
+    in_view = _InView(plan, space)
+    unseen = [
+        list(in_view.unseen(search.wanted(ranking.found)))
+        for search, ranking in zip(searches, rankings, strict=True)
+    ]
     # The searches take turns to choose memories, but a long text shows the earliest one's passage.
     passages = {hit.memory.pk: hit for hits in reversed(unseen) for hit in hits}
     pks = dict.fromkeys(hit.memory.pk for turn in zip_longest(*unseen) for hit in turn if hit)
-    chosen = (passages[pk] for pk in islice(pks, query.limit))
+    chosen = (passages[pk] for pk in islice(pks, limit))
     degraded = dict.fromkeys(part for ranking in rankings for part in ranking.degraded)
     return Ranking(tuple(sorted(chosen, key=lambda hit: -hit.score)), tuple(degraded))
 
 
-def _behind(previews: Sequence[PromptTurn], session: str, search: Search, query: Query) -> Ranking:
-    """Search the memories of which the window has only the start, and which its filter hides."""
-    only, ids = query.filter, {turn.origin.id for turn in previews}
-    if only.session not in (None, session) or only.memory not in {None, *ids}:
-        return Ranking()
-    memory = previews[0].origin.id if len(ids) == 1 else only.memory
-    inside = replace(only, session=session, memory=memory)
-    ranking = search(replace(query, filter=inside, also=(), limit=_MOST_FETCHED))
-    found = tuple(hit for hit in ranking.found if hit.memory.id in ids)
-    return replace(ranking, found=found[:_MOST_BEHIND_PREVIEWS])
+def _previews(plan: Plan) -> list[PromptTurn]:
+    """List the stored turns of which the prompt has only the start."""
+    turns = (turn for group in plan.groups for turn in group.turns)
+    return [turn for turn in turns if turn.shown is not None and turn.stored_at.id]
 
 
-def _gist(groups: Sequence[TurnGroup]) -> str:
-    """Newest first, as a long query is cut from its end. A preview would only find itself."""
+def _inside(ids: Set[str], session: str, only: Filter) -> Filter | None:
+    """Narrow the caller's filter to these memories of a session. None if it excludes them."""
+    if not ids or only.session not in (None, session) or only.memory not in {None, *ids}:
+        return None
+    return replace(only, session=session, memory=min(ids) if len(ids) == 1 else only.memory)
+
+
+def _as_query(groups: Sequence[TurnGroup]) -> str:
+    """Join recent turns into a search query.
+
+    The newest come first, because the embedder cuts a long query's end. Previews of tool results
+    are skipped, since they would only match their own source.
+    """
     turns = [turn for group in reversed(groups) if not group.fenced for turn in group.turns]
     return "\n".join(
         text[:_PER_TURN]
@@ -99,14 +131,14 @@ def _arguments(turn: PromptTurn) -> Iterator[str]:
 class _InView:
     """What a plan shows already."""
 
-    def __init__(self, plan: Plan, space: str) -> None:
+    def __init__(self, plan: Plan, space: str | None) -> None:
         turns = [turn for group in plan.groups for turn in group.turns]
         self._space = space
         self._texts = {turn.text.strip() for turn in turns}
         self._all_text = "\n".join(self._texts)
-        self.previews = [turn for turn in turns if turn.shown is not None and turn.origin.id]
-        self._whole = plan.held | {turn.origin.id for turn in turns}
-        self._whole -= {turn.origin.id for turn in self.previews}
+        self.previews = _previews(plan)
+        self._whole = plan.shown_ids | {turn.stored_at.id for turn in turns}
+        self._whole -= {turn.stored_at.id for turn in self.previews}
 
     def unseen(self, found: Sequence[Found]) -> Iterator[Found]:
         for hit in found:
@@ -122,7 +154,7 @@ class _InView:
     def _past_preview(self, hit: Found) -> Found:
         start, end = hit.span
         for turn in self.previews:
-            shown_end = turn.origin.start + (turn.shown or 0)
-            if turn.origin.id == hit.memory.id and turn.origin.start <= start < shown_end:
+            shown_end = turn.stored_at.start + (turn.shown or 0)
+            if turn.stored_at.id == hit.memory.id and turn.stored_at.start <= start < shown_end:
                 start = min(shown_end, end)
         return replace(hit, span=Span(start, end))

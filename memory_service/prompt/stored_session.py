@@ -1,4 +1,4 @@
-"""A stored session as groups that both OpenAI and Anthropic accept, whatever was stored."""
+"""Reading a stored session as a conversation that both OpenAI and Anthropic accept."""
 
 import json
 import re
@@ -13,8 +13,8 @@ from memory_service.fence.quotes import as_lines
 from memory_service.prompt.conversation import (
     CHARACTERS_A_TOKEN,
     Conversation,
-    Origin,
     PromptTurn,
+    StoredAt,
     TurnGroup,
     arguments_preview,
     preview_limit,
@@ -35,18 +35,18 @@ _OPENING_TOKENS = 500
 _Piece = tuple[StoredTurn, Part]
 
 
-def stored(
+def read_session(
     transcript: Transcript,
     max_tokens: int,
     system: tuple[Message, ...],
     message: str | None,
     redactor: Redactor,
 ) -> Conversation:
-    """The session and then `message`, unless that is its last turn already."""
-    reader = _Reader(transcript, max_tokens)
+    """Read the session, and add `message` unless that is its last turn already."""
+    reader = _SessionReader(transcript, max_tokens)
     earlier = reader.groups()
     last = next(earlier, None)
-    current = unstored(message)
+    current = unstored_request(message)
     if last and last.is_request:
         turn = last.turns[0]
         if message is None:
@@ -54,7 +54,7 @@ def stored(
             if turn.shown is None and prompt_cost(system) + last.tokens <= max_tokens:
                 current, last = last, None
         elif turn.text.strip() in (message.strip(), redactor.text(message)[0].strip()):
-            said = PromptTurn({**turn.message, "content": message}, turn.origin)
+            said = PromptTurn({**turn.message, "content": message}, turn.stored_at)
             current, last = TurnGroup(last.seq, (said,)), None
     request = None if current else transcript.request(latest=True)
     goal = reader.speech(request) if request else None
@@ -68,7 +68,7 @@ def stored(
     )
 
 
-def unstored(message: str | None) -> TurnGroup | None:
+def unstored_request(message: str | None) -> TurnGroup | None:
     return (
         TurnGroup(UNSTORED, (PromptTurn({"role": "user", "content": message}),))
         if message
@@ -77,43 +77,44 @@ def unstored(message: str | None) -> TurnGroup | None:
 
 
 def _opening(transcript: Transcript, message: StoredTurn) -> Memory | None:
-    group = _Reader(transcript, _OPENING_TOKENS).speech(message)
+    group = _SessionReader(transcript, _OPENING_TOKENS).speech(message)
     return _memory(message, group.turns[0].message["content"]) if group else None
 
 
 @dataclass(frozen=True, slots=True)
-class _Reader:
+class _SessionReader:
     transcript: Transcript
     max_tokens: int
 
     def groups(self) -> Iterator[TurnGroup]:
+        """Yield the session's groups, newest first, with each tool call beside its result."""
         callers: list[StoredTurn] = []
         results: list[_Piece] = []
         for message in self.transcript.newest_first():
             if _calls(message):
                 callers.insert(0, message)
                 if len(callers) >= len(results) or not _pair(callers, results)[1]:
-                    yield from self._exchange(callers, results)
+                    yield from self._tool_groups(callers, results)
                     callers, results = [], []
             elif speech := self.speech(message):
-                yield from self._exchange(callers, results)
+                yield from self._tool_groups(callers, results)
                 callers, results = [], []
                 yield speech
             if answers := _results(message):
                 if callers or len(results) >= _MOST_WAITING:
-                    yield from self._exchange(callers, results)
+                    yield from self._tool_groups(callers, results)
                     callers, results = [], []
                 results = answers + results
-        yield from self._exchange(callers, results)
+        yield from self._tool_groups(callers, results)
 
-    def _exchange(self, callers: list[StoredTurn], results: list[_Piece]) -> Iterator[TurnGroup]:
-        """Calls with their results, newest first. Calls made side by side become one message."""
-        pairs, strays = _pair(callers, results)
-        yield from map(self._stray, reversed(strays))
+    def _tool_groups(self, callers: list[StoredTurn], results: list[_Piece]) -> Iterator[TurnGroup]:
+        """Group calls with their results. Calls made side by side become one message."""
+        pairs, unpaired = _pair(callers, results)
+        yield from map(self._unpaired_result, reversed(unpaired))
         if not callers:
             return
         said = [group.turns[0] for caller in callers if (group := self.speech(caller))]
-        turn = said[0] if len(said) == 1 else PromptTurn({}, Origin(id=callers[0].id))
+        turn = said[0] if len(said) == 1 else PromptTurn({}, StoredAt(id=callers[0].id))
         message = {
             **turn.message,
             "role": "assistant",
@@ -134,8 +135,8 @@ class _Reader:
             return None
         # OpenAI refuses a name with any of these in it.
         name = {"name": re.sub(r"[\s<|\\/>]+", "_", message.name)[:64]} if message.name else {}
-        origin = Origin(id=message.id, start=spans[0].start)
-        turn = PromptTurn({"role": message.role, "content": text, **name}, origin)
+        stored_at = StoredAt(id=message.id, start=spans[0].start)
+        turn = PromptTurn({"role": message.role, "content": text, **name}, stored_at)
         if len(text) < size:
             turn = turn.preview(self.max_tokens, size)
         return TurnGroup(message.seq, (turn,))
@@ -157,12 +158,12 @@ class _Reader:
         message, part = result
         limit, preview = result_limit(self.max_tokens), preview_limit(self.max_tokens)
         text, size = self._read(message, [part.span], limit)
-        origin = Origin(id=message.id, start=part.span.start)
-        turn = PromptTurn({**answer, "content": text}, origin, part.is_error)
+        stored_at = StoredAt(id=message.id, start=part.span.start)
+        turn = PromptTurn({**answer, "content": text}, stored_at, part.is_error)
         return turn.preview(preview, size) if len(text) < size else turn.within(limit, preview)
 
-    def _stray(self, result: _Piece) -> TurnGroup:
-        """Providers refuse a result without its call, and it must not pass for the user's words."""
+    def _unpaired_result(self, result: _Piece) -> TurnGroup:
+        """Fence a result that has no call, since providers would refuse it as a tool's message."""
         message, part = result
         turn = self._result(None, result)
         text = turn.message["content"]
@@ -172,7 +173,7 @@ class _Reader:
         return TurnGroup(message.seq, (turn,), fenced=True)
 
     def _read(self, message: StoredTurn, spans: list[Span], tokens: int) -> tuple[str, int]:
-        """As much of the spans' text as could fit in `tokens`, and its whole size."""
+        """Read as much of the spans as could fit in `tokens`, and give their whole size too."""
         left, pieces = tokens * CHARACTERS_A_TOKEN, []
         for start, end in spans:
             if left > 0:
@@ -207,7 +208,7 @@ def _results(message: StoredTurn) -> list[_Piece]:
 def _pair(
     callers: list[StoredTurn], results: list[_Piece]
 ) -> tuple[list[tuple[_Piece, _Piece | None]], list[_Piece]]:
-    """Each call with its result, and the results left over. Ids may repeat or be missing."""
+    """Pair calls with results, and give the results left over. Ids may repeat or be missing."""
     waiting: dict[str | None, list[_Piece]] = {}
     for result in reversed(results):
         waiting.setdefault(result[1].call_id, []).append(result)

@@ -1,7 +1,8 @@
-"""Which of the newest groups stay in the window."""
+"""Choosing the window: the newest turns, which a prompt shows as they were said."""
 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from memory_service.prompt.conversation import TurnGroup
 
@@ -9,10 +10,17 @@ from memory_service.prompt.conversation import TurnGroup
 _FULLEST_CUT = 0.6
 
 
+class WindowStart(NamedTuple):
+    """The session that a prompt shows, and the `seq` of its first turn in view."""
+
+    session: str
+    seq: int
+
+
 def take(
     groups: Iterable[TurnGroup], room: int, paid: TurnGroup | None = None
 ) -> tuple[list[TurnGroup], bool]:
-    """The newest groups that fit, and whether that is all of them.
+    """Take the newest groups that fit, and say whether that is all of them.
 
     `paid` is the goal, which has its room already and stands in for its own group.
     """

@@ -1,1 +1,11 @@
-"""Search and ranking."""
+"""Deciding which memories answer a query.
+
+`service/recall.py` runs the steps, and each has a file here, in this order:
+
+1. `intent` reads the query's keywords and dates, and `query_vector` embeds it.
+2. `index_lists` fetches ranked lists from the index.
+3. `evidence` lines up what those lists and the database say about each candidate.
+4. `signals` measures the candidates, and `scorer` weighs the signals into ranks and scores.
+5. `selection` picks the best candidates, and the part of each to quote.
+6. `reranking` asks a cross-encoder too, for `effort: "thorough"`.
+"""

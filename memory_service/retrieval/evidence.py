@@ -1,4 +1,4 @@
-"""All that is known of each candidate, as arrays in the candidates' order."""
+"""Lining up what the index and the database say about each candidate."""
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_service.index.protocol import Hits
+from memory_service.retrieval.index_lists import IndexLists
 from memory_service.retrieval.intent import Intent
-from memory_service.retrieval.lists import Lists
-from memory_service.retrieval.probe import Probe
+from memory_service.retrieval.query_vector import QueryVector
 from memory_service.store.candidates import Candidates
 from memory_service.text.keywords import terms
 from memory_service.text.traits import Trait
@@ -19,37 +19,56 @@ Flags = NDArray[np.bool_]
 
 REACH = 8  # turns on each side that count as context
 OFFSETS = np.arange(-REACH, REACH + 1)
+_FEWEST = 10  # different memories that the lists must hold, whatever the limit
 _MICROS_A_DAY = 86_400_000_000
 _CLOSENESS_A_COVERAGE = 0.5  # what a full match of keywords is taken for, where there is no vector
 
 
 class Evidence:
-    def __init__(self, intent: Intent, probe: Probe | None, lists: Lists, pool: Candidates) -> None:
-        self.intent, self.probe, self.lists, self.pool = intent, probe, lists, pool
-        self.count = len(pool.pk)
-        self._by_pk = pool.pk.argsort()
-        self._pks = pool.pk[self._by_pk]
+    """What is known of a query's candidates, as arrays with one column for each candidate.
+
+    `vector` is None if the embedder is down, and keywords answered alone.
+    """
+
+    def __init__(
+        self, intent: Intent, vector: QueryVector | None, lists: IndexLists, candidates: Candidates
+    ) -> None:
+        self.intent, self.vector, self.lists, self.candidates = intent, vector, lists, candidates
+        self.count = len(candidates.pk)
+        self._by_pk = candidates.pk.argsort()
+        self._pks = candidates.pk[self._by_pk]
+
+    def needs_longer_lists(self, limit: int) -> bool:
+        """Tell whether the lists hold too few different memories, while the index has more.
+
+        Repeats, one long text or memories that have just expired can fill a whole list.
+        """
+        digests = dict(
+            zip(self.candidates.pk.tolist(), self.candidates.digest.tolist(), strict=True)
+        )
+        listed = (*self.lists.dense.memories.tolist(), *self.lists.keywords.memories.tolist())
+        return self.lists.cut and len(set(map(digests.get, listed)) - {None}) < max(limit, _FEWEST)
 
     def has(self, trait: Trait) -> Flags:
-        return (self.pool.traits & trait.value).astype(bool)
+        return (self.candidates.traits & trait.value).astype(bool)
 
     def column(self, hits: Hits, values: NDArray[np.float32]) -> Values:
         """For each candidate, the value of its best passage in a list, or 0."""
         places = self._by_pk.take(self._pks.searchsorted(hits.memories), mode="clip")
-        known = self.pool.pk[places] == hits.memories
+        known = self.candidates.pk[places] == hits.memories
         column = np.zeros(self.count)
         column[places[known][::-1]] = values[known][::-1]  # the last write, the best, stays
         return column
 
     def around(self, values: Values) -> Values:
-        """Each row becomes a row for each of `OFFSETS`: the neighbour's value there, or 0."""
+        """Give each candidate its neighbours' values: a row for each of `OFFSETS`, 0 for none."""
         padded = np.concatenate([values, np.zeros((*values.shape[:-1], 1))], axis=-1)
         return padded.take(self.neighbours, axis=-1)
 
     @cached_property
     def neighbours(self) -> NDArray[np.intp]:
         """The place of the turn at each of `OFFSETS`, or `count` where it is no candidate."""
-        steps = np.where(np.diff(self.pool.thread), REACH + 1, np.diff(self.pool.seq))
+        steps = np.where(np.diff(self.candidates.thread), REACH + 1, np.diff(self.candidates.seq))
         line = REACH + np.concatenate([[0], np.cumsum(np.minimum(steps, REACH + 1))])
         places = np.full(line[-1] + REACH + 1, self.count)
         places[line] = np.arange(self.count)
@@ -58,22 +77,22 @@ class Evidence:
 
     @cached_property
     def days(self) -> NDArray[np.int64]:
-        """Since 1970."""
-        return self.pool.micros // _MICROS_A_DAY
+        """The day on which each was said, counted from 1970."""
+        return self.candidates.micros // _MICROS_A_DAY
 
     @cached_property
     def closeness(self) -> Values:
-        """Likeness in meaning on the probe's absolute scale, or 0 outside the dense lists.
+        """Likeness in meaning on the query's absolute scale, or 0 outside the dense lists.
 
         The best match of keywords is taken to have only just missed them: one telling line in a
         long log has little part in its passage's vector.
         """
         known = np.zeros(self.count)
-        if self.probe:
+        if self.vector:
             if len(last := self.lists.dense.scores[-1:]) and self.bm25.any():
-                known[self.bm25.argmax()] = max(0, self.probe.closeness(last).item())
+                known[self.bm25.argmax()] = max(0, self.vector.closeness(last).item())
             for hits in (self.lists.dense, self.lists.dated):
-                known = np.maximum(known, self.column(hits, self.probe.closeness(hits.scores)))
+                known = np.maximum(known, self.column(hits, self.vector.closeness(hits.scores)))
         return np.where(self._unembedded, self.coverage * _CLOSENESS_A_COVERAGE, known)
 
     @cached_property
@@ -85,7 +104,7 @@ class Evidence:
 
     @cached_property
     def term_scores(self) -> Values:
-        """BM25, a row for each term that is not a speaker's name."""
+        """The BM25 scores, with a row for each term that is not a speaker's name."""
         return self._every_term[self._is_topic]
 
     @cached_property
@@ -94,7 +113,10 @@ class Evidence:
 
     @cached_property
     def bm25(self) -> Values:
-        """A term's own list may be cut short, so the list for all terms is consulted too."""
+        """The BM25 score for all the terms together.
+
+        A term's own list may be cut short, so the list for all terms is consulted too.
+        """
         names = self._every_term[~self._is_topic].max(axis=1, initial=0).sum()
         together = self.column(self.lists.keywords, self.lists.keywords.scores) - names
         best: Values = np.maximum(self.term_scores.sum(axis=0), together)
@@ -109,6 +131,7 @@ class Evidence:
 
     @cached_property
     def match(self) -> Values:
+        """Meaning and keywords in equal parts: about 1 for the best."""
         return (self.meaning + _scaled(self.bm25)) / 2
 
     @cached_property
@@ -117,7 +140,7 @@ class Evidence:
 
         What has no speaker, such as a note, is theirs if it mentions them.
         """
-        names, rows = self.pool.name, self._rows
+        names, rows = self.candidates.name, self._rows
         unsigned = ~names.astype(bool)
         return [
             (names == name) | (unsigned & (self._every_term[rows[_name_terms(name)[0]]] > 0))
@@ -133,17 +156,17 @@ class Evidence:
 
     @cached_property
     def _unembedded(self) -> Flags:
-        """Where there is no vector to compare, coverage stands in for meaning."""
-        if self.probe is None:
+        """Which candidates have no vector to compare. For them, coverage stands in for meaning."""
+        if self.vector is None:
             return np.ones(self.count, bool)
-        waiting = self.pool.waiting > 0
+        waiting = self.candidates.waiting > 0
         if waiting.any():
-            waiting &= ~np.isin(self.pool.pk, self.lists.dense.memories)
+            waiting &= ~np.isin(self.candidates.pk, self.lists.dense.memories)
         return waiting
 
     @cached_property
     def _speakers(self) -> list[str]:
-        known = {name for name in set(self.pool.name) if name and _name_terms(name)}
+        known = {name for name in set(self.candidates.name) if name and _name_terms(name)}
         asked = (name for name in known if _name_terms(name)[0] in self._rows)
         return sorted(asked, key=lambda name: (self._rows[_name_terms(name)[0]], name))
 
@@ -158,14 +181,17 @@ class Evidence:
 
     @cached_property
     def _is_topic(self) -> Flags:
-        """A speaker's name is mostly said by the others, so it is no keyword unless it is all."""
+        """Which of the query's terms count as keywords.
+
+        A speaker's name is mostly said by the others, so it is no keyword unless it is all.
+        """
         names = {term for name in self._speakers for term in _name_terms(name)}
         topic = np.array([not names.issuperset(group) for group in self.intent.groups], bool)
         return topic if topic.any() else ~topic
 
 
 def _scaled(values: Values) -> Values:
-    """Divided by the mean of the best three, so that scores of any scale can be added up."""
+    """Divide by the mean of the best three, so that scores of any scale can be added up."""
     best = np.sort(values)[-3:]
     best = best[best > 0]
     return values / (best.sum() / len(best)) if len(best) else values

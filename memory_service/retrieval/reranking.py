@@ -8,52 +8,56 @@ import numpy as np
 from memory_service.inference.embedder import passage_input
 from memory_service.inference.reranker import Reranker
 from memory_service.retrieval.evidence import REACH, Evidence, Values
-from memory_service.retrieval.results import Result
-from memory_service.retrieval.voice import in_third_person
+from memory_service.retrieval.selection import Selected
 from memory_service.store import memories
-from memory_service.store.database import Database
+from memory_service.store.database import Transaction
 from memory_service.text.fence_tags import without_blocks
+from memory_service.text.pronouns import in_third_person
 
 POOL = 24  # results that the reranker sees
 _LEAD_IN_CHARS = 160
 
 
-def lead_ins(database: Database, evidence: Evidence, results: Sequence[Result]) -> dict[int, str]:
-    """By each result's `place`, how the turn before it ended, if that is a candidate too."""
+def lead_ins(tx: Transaction, evidence: Evidence, results: Sequence[Selected]) -> dict[int, str]:
+    """Read how the turn before each result ended, if that is a candidate too, by `place`."""
     before = {result.place: evidence.neighbours[REACH - 1, result.place] for result in results}
-    pks = {place: int(evidence.pool.pk[n]) for place, n in before.items() if n < evidence.count}
-    with database.read() as tx:
-        turns = memories.by_pks(tx, pks.values())
+    pks = {
+        place: int(evidence.candidates.pk[n]) for place, n in before.items() if n < evidence.count
+    }
+    turns = memories.by_pks(tx, pks.values())
     said = {place: without_blocks(turns[pk].text) for place, pk in pks.items() if pk in turns}
     return {place: text[-_LEAD_IN_CHARS:] for place, text in said.items()}
 
 
-def judged(
-    reranker: Reranker, evidence: Evidence, results: Sequence[Result], before: Mapping[int, str]
-) -> list[Result]:
+def with_verdicts(
+    reranker: Reranker, evidence: Evidence, results: Sequence[Selected], before: Mapping[int, str]
+) -> list[Selected]:
+    """Give each result the reranker's verdict. `before` comes from `lead_ins`."""
     texts = [_passage(r, before.get(r.place), by_name=bool(evidence.named)) for r in results]
     verdicts = reranker.scores(evidence.intent.text, texts).tolist()
     return [replace(r, verdict=verdict) for r, verdict in zip(results, verdicts, strict=True)]
 
 
-def margins(results: Sequence[Result]) -> Values:
-    """How far each verdict is above the worst, in their own spread, which varies with the query."""
+def margins(results: Sequence[Selected]) -> Values:
+    """Measure how far each verdict is above the worst, in units of their spread."""
     verdicts = np.array([result.verdict for result in results])
     above: Values = (verdicts - verdicts.min()) / max(1.0, verdicts.std())
     return above
 
 
-def boosted(results: Sequence[Result], weight: float) -> list[Result]:
-    """Margins are added to the ranks, which know what the reranker cannot see. No rank falls, so
-    these results stay ahead of any that were not judged.
+def boosted(results: Sequence[Selected], weight: float) -> list[Selected]:
+    """Add the margins to the ranks, and sort again.
+
+    The ranks know what the reranker cannot see. None falls, so these results stay ahead of any
+    that were not judged.
     """
     boosts = zip(results, (weight * margins(results)).tolist(), strict=True)
     raised = (replace(result, rank=result.rank + boost, boost=boost) for result, boost in boosts)
     return sorted(raised, key=lambda result: -result.rank)
 
 
-def _passage(result: Result, lead_in: str | None, *, by_name: bool) -> str:
-    """The model learnt from web pages, which name their subject and need no turn before them."""
+def _passage(result: Selected, lead_in: str | None, *, by_name: bool) -> str:
+    """Word a result like the web pages that the model learnt from, which stand on their own."""
     memory, core = result.excerpt.memory, result.excerpt.core
     text = passage_input(memory, core)
     if by_name and memory.name and memory.role != "tool":

@@ -27,36 +27,39 @@ _LOOKS_BACK = {
 
 
 def _meaning_rank(e: Evidence) -> Values:
+    """Is high in the order of meaning."""
     ahead = np.searchsorted(np.sort(-e.meaning), -e.meaning)
     return np.where(e.meaning > 0, np.log(100 / np.minimum(ahead + 1, 100)) / 4, 0)
 
 
 def _keywords(e: Evidence) -> Values:
-    """Each term counts where it is nearest, so a match can be spread over several turns."""
+    """Has the query's words. Each counts where it is nearest, so a match can span turns."""
     spread: Values = (e.terms_around * _FADE).max(axis=1).sum(axis=0)
     return np.maximum(spread, e.bm25) / 5
 
 
 def _answer(e: Evidence) -> Values:
-    """ "Yes, in Porto" shares no word with the query, but the question before it does."""
-    before, name, role = e.neighbours[REACH - 1], e.pool.name, e.pool.role
+    """Follows another speaker's question that matches, as "Yes, in Porto" may."""
+    before, name, role = e.neighbours[REACH - 1], e.candidates.name, e.candidates.role
     replies = (name.take(before, mode="clip") != name) | (role.take(before, mode="clip") != role)
     return np.where(replies, np.append(e.match * e.has(Trait.ASKS), 0)[before], 0)
 
 
 def _topic(e: Evidence) -> Values:
+    """Has a turn nearby that is close in meaning."""
     nearest: Values = (e.around(e.closeness) * _FADE)[OFFSETS != 0].max(axis=0)
     return nearest * 3
 
 
 def _first_mention(e: Evidence) -> Values:
+    """Is the first turn nearby to bring the query's words up."""
     earlier = e.terms_around[:, :REACH].max(axis=1)
     fresh: Values = (e.term_scores * (earlier == 0)).sum(axis=0)
     return fresh / float(e.bm25.max() or 1)
 
 
 def _speaker(e: Evidence) -> Values:
-    """The first one named is usually whom the query is about."""
+    """Is by someone whom the query names. The first one named counts most."""
     value = np.zeros(e.count)
     for place, theirs in enumerate(e.named):
         value = np.maximum(value, theirs * (0.7 if place else 1))
@@ -78,7 +81,7 @@ def _date(e: Evidence) -> Values:
 
 
 def _refers_to_date(e: Evidence) -> Flags:
-    """ "Last month", said in April, is about March."""
+    """Points at the query's period, as "last month" does at March when said in April."""
     value = np.zeros(e.count, bool)
     for first, last in _days_after(e):
         for trait, (least, most) in _LOOKS_BACK.items():
@@ -101,7 +104,7 @@ def _latest(e: Evidence) -> Values:
 
 
 def _assistant(e: Evidence) -> Flags:
-    return np.equal(e.pool.role, "assistant")
+    return np.equal(e.candidates.role, "assistant")
 
 
 SIGNALS: dict[str, Signal] = {
@@ -112,7 +115,7 @@ SIGNALS: dict[str, Signal] = {
     "first_mention": _first_mention,
     "answer": _answer,
     "topic": _topic,
-    "opening": lambda e: 2 / (1 + np.maximum(e.pool.seq, 1)),
+    "opening": lambda e: 2 / (1 + np.maximum(e.candidates.seq, 1)),
     "speaker": _speaker,
     "about_listener": lambda e: e.has(Trait.ABOUT_LISTENER),
     "assistant": lambda e: _assistant(e) & (not e.intent.asks_assistant),
@@ -128,10 +131,10 @@ SIGNALS: dict[str, Signal] = {
     "event": lambda e: e.has(Trait.EVENT),
     "taste": lambda e: e.has(Trait.TASTE) & e.intent.asks_taste,
     "only_asks": lambda e: e.has(Trait.ONLY_ASKS),
-    "note": lambda e: (e.pool.seq == 0) * e.match,
+    "note": lambda e: (e.candidates.seq == 0) * e.match,
 }
 
 
-def measure(evidence: Evidence, names: Iterable[str] = SIGNALS) -> Values:
-    """A row for each signal, with a column for each candidate."""
-    return np.array([SIGNALS[name](evidence) for name in names], np.float64)
+def measure_signals(e: Evidence, names: Iterable[str] = SIGNALS) -> Values:
+    """Measure the candidates: a row for each signal, with a column for each candidate."""
+    return np.array([SIGNALS[name](e) for name in names], np.float64)

@@ -10,7 +10,8 @@ from memory_service.index.protocol import Index
 from memory_service.inference.embedder import Embedder
 from memory_service.inference.llm import Llm
 from memory_service.inference.reranker import Reranker
-from memory_service.retrieval.retriever import Retriever
+from memory_service.retrieval.query_vector import QueryEmbedder
+from memory_service.retrieval.scorer import load_scorer
 from memory_service.server.storage import claim_renewal_task
 from memory_service.service.chat.exchanges import Chat
 from memory_service.service.context import ContextBuilder
@@ -75,10 +76,10 @@ def assemble(
     redactor = Redactor(secrets="secrets" in settings.redact, pii="pii" in settings.redact)
     intake = Intake(redactor, settings.max_text_bytes, settings.max_metadata_bytes)
     reranker = Reranker(settings.rerank_model, settings.cache_dir)
-    retriever = Retriever(database, index, embedder, reranker, settings.ranker_weights)
+    scorer = load_scorer(settings.ranker_weights)
     erasing = ErasureJobs(database, index, spaces)
     writer = Writer(database, spaces, intake, settings.max_messages, settings.max_pending)
-    recall = Recall(database, spaces, retriever)
+    recall = Recall(database, spaces, index, QueryEmbedder(embedder), scorer, reranker)
     memories, scratchpad = Memories(database, spaces, intake), Scratchpad(database, spaces, intake)
     context = ContextBuilder(database, spaces, recall, redactor, bool(settings.llm_model))
     services = Services(

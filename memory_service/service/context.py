@@ -7,19 +7,20 @@ from typing import Any, Literal
 from memory_service.domain.access import Readable
 from memory_service.domain.errors import InvalidError, UnavailableError
 from memory_service.domain.ids import check_id
-from memory_service.domain.recall import FencedBlock, Found, Query, Ranking
+from memory_service.domain.recall import FencedBlock, Found, Query
 from memory_service.domain.space import Space
 from memory_service.fence.block import quote
 from memory_service.metrics import DEGRADED, STAGE_SECONDS
 from memory_service.prompt import formats
 from memory_service.prompt.budget import Budget, Overflow, Plan, StandingContext, plan
-from memory_service.prompt.client_messages import supplied
+from memory_service.prompt.client_messages import read_client_messages
 from memory_service.prompt.conversation import Conversation
 from memory_service.prompt.cost import Message, json_cost
 from memory_service.prompt.layout import Tokens, lay_out, tally
-from memory_service.prompt.searches import look_up, queries
-from memory_service.prompt.stored_session import UNSTORED, stored, unstored
-from memory_service.service.recall import Recall
+from memory_service.prompt.searches import merge_results, searches_for
+from memory_service.prompt.stored_session import UNSTORED, read_session, unstored_request
+from memory_service.prompt.window import WindowStart
+from memory_service.service.recall import Recall, SearchScope
 from memory_service.store import backlog, blocks, memories, summaries
 from memory_service.store.database import Database, Transaction
 from memory_service.store.spaces import Spaces
@@ -35,7 +36,10 @@ _IDS_LOOKED_UP = 100
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Prompt:
-    """`system` is set only in Anthropic's format. `quoted` is what was recalled, best first."""
+    """The messages for a model, and an account of what went into them.
+
+    `system` is set only in Anthropic's format. `quoted` is what was recalled, best first.
+    """
 
     messages: Sequence[Message]
     system: str | None = None
@@ -46,19 +50,25 @@ class Prompt:
 
 
 @dataclass(frozen=True, slots=True)
-class _Planned:
-    """`window` is the session and its first `seq` in view. `unsummarised` is a `seq` too."""
+class _SessionState:
+    """Where a prompt's window lies in the stored session, and what is missing before it.
 
-    plan: Plan
-    window: tuple[str, int] | None = None
+    `summarize_through` is the `seq` of the last dropped turn, if the summary does not reach it.
+    """
+
+    window: WindowStart | None = None
     dropped: int = 0
-    unsummarised: int | None = None
-    failing: bool = False
+    summarize_through: int | None = None
+    summary_failing: bool = False
+    reviewer_failing: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class ContextBuilder:
-    """In both calls, `recall` holds the options of the search; its `text` is ignored."""
+    """Builds prompts: one read, a plan for the budget, a recall, and then the layout.
+
+    In both calls, `recall` holds the options of the search; its `text` is ignored.
+    """
 
     database: Database
     spaces: Spaces
@@ -78,32 +88,39 @@ class ContextBuilder:
         format: Format = "openai",
         recall: Query = _DEFAULT_RECALL,
     ) -> Prompt:
-        """The prompt for a stored session, ending with `message` if there is one."""
+        """Build the prompt for a stored session, ending with `message` if there is one."""
         check_id(session, "session")
         message = storable(message) if message and message.strip() else None
         start = ({"role": "system", "content": storable(system)},) if system else ()
         spare = formats.OPENER.tokens if format == "anthropic" else 0
         budget = Budget(max_tokens=max_tokens, overflow=overflow, spare=spare)
+
+        # The plan is made inside the read, since it decides how far back to read.
         with STAGE_SECONDS.labels("window").time(), self.database.read() as tx:
-            if (space := self.spaces.find(tx, access.name)) is None:
-                nothing = Conversation(system=start, current=unstored(message), earlier=iter(()))
-                planned = _Planned(plan(nothing, StandingContext(), budget))
+            scope = self.recall.read_scope(tx, access, recall.also)
+            if (space := scope.own) is None:
+                talk = Conversation(
+                    system=start, current=unstored_request(message), earlier=iter(())
+                )
+                planned, state = plan(talk, StandingContext(), budget), _SessionState()
             else:
                 transcript = Transcript(tx, space, session)
-                talk = stored(transcript, max_tokens, start, message, self.redactor)
-                made = plan(talk, self._standing(tx, space, session, overflow), budget)
-                first = made.window[0].seq if made.window else UNSTORED
-                planned = _located(made, transcript, first, overflow)
-        recalled, degraded = self._fill(access, planned, recall)
-        turns = formats.with_valid_ids(lay_out(planned.plan, recalled))
+                talk = read_session(transcript, max_tokens, start, message, self.redactor)
+                planned = plan(talk, self._read_standing(tx, space, session, overflow), budget)
+                first = planned.window[0].seq if planned.window else UNSTORED
+                state = _read_state(transcript, planned, first, overflow)
+        missing = [*planned.cut, *self._request_summary(access, state)]
+        recalled, unavailable = self._recall_into(planned, scope, recall, state.window)
+
+        turns = formats.with_valid_ids(lay_out(planned, recalled))
         if format == "anthropic":
             turns = formats.opened_by_user(turns)
         prompt = Prompt(
             messages=[turn.message for turn in turns],
             quoted=recalled.quoted,
-            dropped=planned.dropped,
-            degraded=degraded,
-            tokens=tally(planned.plan, recalled, turns, budget.reserved),
+            dropped=state.dropped,
+            degraded=_reported(missing, unavailable),
+            tokens=tally(planned, recalled, turns, budget.reserved),
         )
         if format == "anthropic":
             system, messages = formats.for_anthropic(turns)
@@ -121,45 +138,48 @@ class ContextBuilder:
         ids: Sequence[str | None] = (),
         recall: Query = _DEFAULT_RECALL,
     ) -> Prompt:
-        """A client's own OpenAI messages, trimmed to the budget and with memory added.
+        """Trim a client's own OpenAI messages to the budget, and add memory to them.
 
         `tools` is any JSON that is sent beside them. `ids` are those under which the messages are
         stored in `session`, place for place; they tie the window to recall and to the summary.
         """
         budget = Budget(max_tokens=max_tokens, reserved=json_cost(tools) if tools else 0)
-        talk = supplied(messages, ids, self.spaces.clock())
+        talk = read_client_messages(messages, ids, self.spaces.clock())
+
+        standing, state = StandingContext(), _SessionState()
         with STAGE_SECONDS.labels("window").time(), self.database.read() as tx:
-            space = self.spaces.find(tx, access.name)
-            standing = (
-                self._standing(tx, space, session, budget.overflow) if space else StandingContext()
-            )
-            planned = _Planned(made := plan(talk, standing, budget))
+            scope = self.recall.read_scope(tx, access, recall.also)
+            if space := scope.own:
+                standing = self._read_standing(tx, space, session, budget.overflow)
+            planned = plan(talk, standing, budget)
             if space and session:
                 transcript = Transcript(tx, space, session)
-                kept = [t.origin.id for group in made.window for t in group.turns if t.origin.id]
-                first = transcript.first_seq(kept[:_IDS_LOOKED_UP]) or UNSTORED
-                planned = _located(made, transcript, first, budget.overflow)
-        if not made.window and not made.complete:
+                shown = (turn.stored_at.id for group in planned.window for turn in group.turns)
+                first = transcript.first_seq(list(filter(None, shown))[:_IDS_LOOKED_UP])
+                state = _read_state(transcript, planned, first or UNSTORED, budget.overflow)
+        if not planned.window and not planned.complete:
             raise InvalidError(
                 f"The latest messages do not fit in {max_tokens} tokens, even shortened.",
                 field="messages",
                 max_tokens=max_tokens,
             )
-        recalled, degraded = self._fill(access, planned, recall)
-        turns = lay_out(made, recalled)
+        missing = [*planned.cut, *self._request_summary(access, state)]
+        recalled, unavailable = self._recall_into(planned, scope, recall, state.window)
+
+        turns = lay_out(planned, recalled)
+        kept = len(planned.system) + sum(len(group.turns) for group in planned.groups)
         return Prompt(
             messages=[turn.message for turn in turns],
             quoted=recalled.quoted,
-            dropped=len(messages)
-            - len(made.system)
-            - sum(len(group.turns) for group in made.groups),
-            degraded=degraded,
-            tokens=tally(made, recalled, turns, budget.reserved),
+            dropped=len(messages) - kept,
+            degraded=_reported(missing, unavailable),
+            tokens=tally(planned, recalled, turns, budget.reserved),
         )
 
-    def _standing(
+    def _read_standing(
         self, tx: Transaction, space: Space, session: str | None, overflow: Overflow
     ) -> StandingContext:
+        """Read what every prompt gets: the rules, the scratchpad and the session's summary."""
         own = blocks.in_scope(tx, space, session) if session else []
         summarised = session if overflow == "summarize" else None
         return StandingContext(
@@ -169,57 +189,58 @@ class ContextBuilder:
             summarising=self.has_llm and summarised is not None,
         )
 
-    def _fill(
-        self, access: Readable, planned: _Planned, options: Query
+    def _recall_into(
+        self, planned: Plan, scope: SearchScope, options: Query, window: WindowStart | None
     ) -> tuple[FencedBlock, tuple[str, ...]]:
-        """What is recalled into the room that is left, and all that the prompt goes without."""
-        made = planned.plan
-        for name in options.also:  # refused even if there turns out to be nothing to search for
-            access.caller.reading(name, "also")
-        missing = [*made.cut, *self._ask_for_summary(access, planned)]
+        """Recall into the room that is left, and name the parts of the search that failed."""
+        searches = searches_for(planned, options, window)
         try:
-            ranking = look_up(
-                made,
-                lambda query: self.recall.search(access, query)[0],
-                options,
-                space=access.name,
-                window=planned.window,
-            )
+            rankings = self.recall.search(scope, [search.query for search in searches])
         except UnavailableError:
-            ranking, missing = Ranking(), [*missing, "recall"]
-        asked = next(iter(queries(made)), "")
-        recalled = quote(ranking.found, query=asked, max_tokens=made.recall_room)
-        if ranking.found and not recalled.quoted:
-            missing.append("recall")
-        for part in set(missing):
-            DEGRADED.labels(part).inc()
-        return recalled, tuple(dict.fromkeys([*missing, *ranking.degraded]))
+            return FencedBlock(), ("recall",)
+        own = scope.own.name if scope.own else None
+        ranking = merge_results(planned, searches, rankings, own, options.limit)
+        asked = searches[0].query.text if searches else ""
+        recalled = quote(ranking.found, query=asked, max_tokens=planned.recall_room)
+        no_room = ("recall",) if ranking.found and not recalled.quoted else ()
+        return recalled, (*no_room, *ranking.degraded)
 
-    def _ask_for_summary(self, access: Readable, planned: _Planned) -> list[str]:
-        """Queue a summary of the dropped turns that lack one, and say why they do."""
-        if planned.unsummarised is None or planned.window is None:
-            return []
+    def _request_summary(self, access: Readable, state: _SessionState) -> list[str]:
+        """Queue a summary of the dropped turns that lack one, and name what the LLM still owes."""
+        owed = ["reviewer_failing"] if state.reviewer_failing else []
+        if state.summarize_through is None or state.window is None:
+            return owed
         if not self.has_llm:
-            return ["summary", "summary_no_llm"]
+            return [*owed, "summary", "summary_no_llm"]
         try:
             with self.database.write() as tx:
                 if space := self.spaces.find(tx, access.name, lock=True):
-                    summaries.request(tx, space, planned.window[0], planned.unsummarised)
+                    summaries.request(tx, space, state.window.session, state.summarize_through)
         except UnavailableError:  # such as a full disk, on which the window can still be read
-            return ["summary", "summary_failing"]
-        return ["summary", "summary_failing" if planned.failing else "summary_pending"]
+            return [*owed, "summary", "summary_failing"]
+        return [*owed, "summary", "summary_failing" if state.summary_failing else "summary_pending"]
 
 
-def _located(made: Plan, transcript: Transcript, first: int, overflow: Overflow) -> _Planned:
-    """Tie a plan whose window starts at `first` to the stored session."""
+def _read_state(
+    transcript: Transcript, planned: Plan, first: int, overflow: Overflow
+) -> _SessionState:
+    """Read what the stored session holds before a window that starts at the `seq` `first`."""
     tx, space, session = transcript.tx, transcript.space, transcript.session
-    if space.reviewer and backlog.is_failing(tx, "review", space, session):
-        made.cut.append("reviewer_failing")
-    last = None if made.complete else transcript.last_before(first)
-    if last is None:
-        return _Planned(made, (session, first))
-    dropped = max(transcript.count_through(last) - (made.pinned is not None), 0)
-    if overflow != "summarize" or made.summarised_through >= last:
-        return _Planned(made, (session, first), dropped)
+    state = _SessionState(
+        window=WindowStart(session, first),
+        reviewer_failing=space.reviewer and backlog.is_failing(tx, "review", space, session),
+    )
+    if planned.complete or (last := transcript.last_before(first)) is None:
+        return state
+    dropped = max(transcript.count_through(last) - (planned.pinned is not None), 0)
+    if overflow != "summarize" or planned.summarised_through >= last:
+        return replace(state, dropped=dropped)
     failing = backlog.is_failing(tx, "summarize", space, session)
-    return _Planned(made, (session, first), dropped, last, failing)
+    return replace(state, dropped=dropped, summarize_through=last, summary_failing=failing)
+
+
+def _reported(missing: Sequence[str], unavailable: Sequence[str]) -> tuple[str, ...]:
+    """List all that a prompt goes without, and count it. A search counts its own failures."""
+    for part in {*missing} | ({"recall"} & {*unavailable}):
+        DEGRADED.labels(part).inc()
+    return tuple(dict.fromkeys([*missing, *unavailable]))

@@ -12,10 +12,8 @@ from memory_service.domain.errors import InvalidError, NotFoundError
 from memory_service.domain.filter import Filter
 from memory_service.domain.memory import Draft, Memory, Span
 from memory_service.domain.recall import Found, Query
-from memory_service.fence.block import enclose, show
-from memory_service.fence.defuse import Defuser
+from memory_service.fence.block import show
 from memory_service.fence.escaping import one_line
-from memory_service.fence.quotes import as_line
 from memory_service.service import long_texts
 from memory_service.service import tool_definitions as tool
 from memory_service.service.memories import Memories
@@ -25,7 +23,7 @@ from memory_service.service.tool_definitions import TOOLS, Tool, definition
 from memory_service.service.writer import Writer
 from memory_service.text.unicode import storable
 
-_TOKENS_A_QUOTE, _LEAST_RECALLED = 150, 600
+_TOKENS_A_QUOTE, _LEAST_RECALLED = 165, 650  # with room for the ids
 _SCRATCHPAD_TOKENS, _BLOCK_TOKENS = 4000, 100_000
 _CHARACTERS_A_TOKEN, _FENCE_TOKENS = 4, 100
 _INDEXING_SECONDS = 2
@@ -33,7 +31,7 @@ _INDEXING_SECONDS = 2
 
 @dataclass(frozen=True, slots=True)
 class Tools:
-    """An error's `detail` is written for the model, so that it can correct its call."""
+    """Runs the memory tools. An error's `detail` tells the model how to correct its call."""
 
     writer: Writer
     memories: Memories
@@ -47,7 +45,7 @@ class Tools:
     def call(
         self, access: Readable, name: str, arguments: Mapping[str, Any], session: str | None = None
     ) -> str:
-        """`session` is the conversation whose scratchpad the model may use."""
+        """Run one tool, and give its result. The model may use the scratchpad of `session`."""
         if name not in TOOLS:
             raise NotFoundError(f"There is no such tool. Use: {', '.join(TOOLS)}.", field="name")
         if TOOLS[name].effect != "reads":
@@ -70,11 +68,10 @@ class Tools:
 
     def _recall(self, access: Readable, call: tool.RecallTool) -> str:
         room = max(call.limit * _TOKENS_A_QUOTE, _LEAST_RECALLED)
-        recalled = self.recall.recall(access, Query(text=call.query, limit=call.limit), room)
-        defuse = Defuser.for_query(call.query)
-        hits = sorted(recalled.block.quoted, key=lambda hit: (hit.memory.created_at, hit.memory.pk))
-        block = enclose(_with_id(hit, defuse) for hit in hits)
-        return _joined(block or "Nothing was found.", _caveat(recalled.pending, recalled.degraded))
+        query = Query(text=call.query, limit=call.limit)
+        recalled = self.recall.recall(access, query, room, with_ids=True)
+        caveat = _caveat(recalled.pending, recalled.degraded)
+        return _joined(recalled.block.text or "Nothing was found.", caveat)
 
     def _remember(self, access: Writable, call: tool.RememberTool) -> str:
         draft = Draft(kind=call.kind, text=call.text, key=call.key or None)
@@ -105,10 +102,12 @@ class Tools:
 
     def _search(self, access: Readable, memory: Memory, text: str, limit: int) -> str:
         query = Query(text=text, filter=Filter(memory=memory.id))
-        ranking, pending = self.recall.search(access, query)
+        with self.recall.database.read() as tx:
+            scope = self.recall.read_scope(tx, access, ())
+        [ranking] = self.recall.search(scope, [query])
         block = show(ranking.found, max_tokens=limit // _CHARACTERS_A_TOKEN + _FENCE_TOKENS).text
         return _joined(
-            block or "No passage was found; try grep.", _caveat(pending, ranking.degraded)
+            block or "No passage was found; try grep.", _caveat(scope.pending, ranking.degraded)
         )
 
     def _read_scratchpad(
@@ -148,7 +147,7 @@ class Tools:
     def _scope(
         self, access: Readable, call: tool.EditScratchpadTool, session: str | None
     ) -> str | None:
-        """Unless the model says, a name means the block that has it, the session's first."""
+        """Decide whose block to edit: as the model says, or else whoever has one of that name."""
         if call.scope is None:
             for scope in (session, None):
                 if any(block.key == call.name for block in self.scratchpad.blocks(access, scope)):
@@ -165,7 +164,7 @@ class Tools:
 
 
 def _parsed(name: str, arguments: Mapping[str, Any]) -> Tool:
-    """Models give null for an argument that they mean to leave out."""
+    """Check a call's arguments. Models give null for one that they mean to leave out."""
     given = {argument: value for argument, value in arguments.items() if value is not None}
     try:
         return TOOLS[name].model_validate(storable(given))
@@ -186,16 +185,8 @@ def _fault(failure: Mapping[str, Any]) -> str:
     return f"{argument} {words.removeprefix('Input ')}".strip()
 
 
-def _with_id(hit: Found, defuse: Defuser) -> str:
-    """An excerpt's line has the id already."""
-    line = as_line(hit.memory, hit.span, defuse)
-    if hit.passage != hit.memory.text:
-        return line
-    return f"{line.rstrip()} (id “{one_line(hit.memory.id)}”)\n"
-
-
 def _shown(blocks: Sequence[Memory]) -> str:
-    """One block whole, or the start of each of several if they are too long together."""
+    """Fence the blocks whole, or the start of each if they are too long together."""
     whole = [Found(memory=block, span=Span(0, len(block.text)), score=1) for block in blocks]
     shown = show(whole, max_tokens=_BLOCK_TOKENS if len(blocks) == 1 else _SCRATCHPAD_TOKENS)
     if list(shown.quoted) == whole:

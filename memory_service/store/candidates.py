@@ -66,7 +66,7 @@ _ROWS = sa.select(
 
 
 def _rows(*visible: Condition) -> sa.Executable:
-    """Inside CASE the conditions cannot tempt a planner to walk the whole space by an index."""
+    """Build the read. Inside CASE, the conditions cannot make a planner walk the whole space."""
     return _ROWS.where(sa.case(*((each, True) for each in visible), else_=False))
 
 
@@ -91,7 +91,7 @@ def read(
     hits: Sequence[int],
     seeds: Sequence[int],
 ) -> Candidates:
-    """Those of the `hits`, and of the neighbours of the `seeds`, that may be recalled."""
+    """Read those of the `hits`, and of the `seeds`' neighbours, that may be recalled."""
     if len(spaces) == 1 and only == Filter():
         [space] = spaces
         query, values = _UNFILTERED, live_values(space)
@@ -107,12 +107,12 @@ def read(
 
 
 def speakers(tx: Transaction, spaces: Sequence[Space]) -> set[str]:
-    """The names on each space's latest turns."""
+    """Read the names on each space's latest turns."""
     return {name for space in spaces for (name,) in tx.tuples(_SPEAKERS, {"space": space.pk})}
 
 
 def passages_within(tx: Transaction, ranges: Mapping[int, Span]) -> dict[int, list[Span]]:
-    """For each memory `pk`, in order, its passages that begin in a range."""
+    """Read, for each memory `pk`, its passages that begin in a range, in order."""
     found: dict[int, list[Span]] = {pk: [] for pk in ranges}
     if ranges:
         p = passages.c

@@ -60,7 +60,7 @@ class Transcript:
             rows = self.tx.rows(query.where(_m.seq < rows[-1].seq)) if len(rows) == _BATCH else []
 
     def request(self, *, latest: bool) -> StoredTurn | None:
-        """The user's latest turn, or their first."""
+        """Read the user's latest turn, or their first."""
         chosen = self._turns() & (_m.role == "user") & (_m.size > 0)
         row = self.tx.row(
             _ROWS.where(chosen).order_by(_m.seq.desc() if latest else _m.seq).limit(1)
@@ -86,7 +86,7 @@ class Transcript:
         return last
 
     def count_through(self, seq: int) -> int:
-        """Exact for the first thousand. Past those it goes by `seq`, so erased turns count too."""
+        """Count the turns up to `seq`. Past the first thousand, erased turns count too."""
         oldest = sa.select(_m.seq).where(self._turns(), _m.seq <= seq).order_by(_m.seq)
         seqs = oldest.limit(_COUNTED).subquery()
         count, last = self.tx.row(sa.select(sa.func.count(), sa.func.max(seqs.c.seq)))

@@ -10,8 +10,8 @@ from evals.errors import EvalError
 from evals.fit import command
 from evals.fit.corpus import trimmed
 from evals.fit.regression import Choice, fit_logistic, fit_softmax
+from memory_service.retrieval.scorer import load_scorer
 from memory_service.retrieval.signals import SIGNALS
-from memory_service.retrieval.weights import load_weights
 
 TRUTH = np.array([2.0, -1.0, 0.0])
 
@@ -50,7 +50,7 @@ def test_a_fit_writes_weights_that_the_service_loads(tmp_path, monkeypatch):
     own.write_text(json.dumps([each | {"questions": each["questions"][:4]} for each in short]))
     monkeypatch.setattr(command, "OWN_CASES", own)
     result = fit("--out", tmp_path / "weights.json")
-    weights = load_weights(tmp_path / "weights.json").signals
+    weights = load_scorer(tmp_path / "weights.json").signals
     assert list(weights) == list(SIGNALS)
     assert weights["meaning_rank"] > 0 > weights["assistant"]
     assert all(f"Without `{name}`" in result.output for name in SIGNALS)

@@ -19,7 +19,7 @@ from memory_service.fence.block import quote
 from memory_service.prompt import formats
 from memory_service.prompt.budget import Budget, StandingContext, plan
 from memory_service.prompt.layout import lay_out, tally
-from memory_service.prompt.stored_session import NO_RESULT, stored
+from memory_service.prompt.stored_session import NO_RESULT, read_session
 from memory_service.store import migrations, writes
 from memory_service.store.database import Database
 from memory_service.store.spaces import Spaces
@@ -66,7 +66,7 @@ class Session:
         budget = Budget(max_tokens=max_tokens, overflow=overflow, spare=formats.OPENER.tokens)
         with self.database.read() as tx:
             transcript = Transcript(tx, self.space, self.name)
-            talk = stored(transcript, max_tokens, start, message, Redactor(True, False))
+            talk = read_session(transcript, max_tokens, start, message, Redactor(True, False))
             self.plan = plan(talk, StandingContext(**standing), budget)
         recalled = quote(hits, query="", max_tokens=self.plan.recall_room)
         turns = formats.with_valid_ids(lay_out(self.plan, recalled))
@@ -382,7 +382,7 @@ def test_the_work_done_in_sqlite_does_not_grow_with_the_session(database):
             driver = tx.connection.connection.driver_connection
             driver.set_progress_handler(lambda: next(executed) < 0, 10)
             transcript = Transcript(tx, session.space, session.name)
-            talk = stored(transcript, 2000, (), None, Redactor(False, False))
+            talk = read_session(transcript, 2000, (), None, Redactor(False, False))
             made = plan(talk, StandingContext(), Budget(max_tokens=2000))
             assert transcript.count_through(transcript.last_before(made.window[0].seq)) > 1000
             driver.set_progress_handler(None, 0)

@@ -8,7 +8,7 @@ from memory_service.domain.errors import InvalidError
 from memory_service.domain.messages import parse_message
 from memory_service.domain.space import Space
 from memory_service.metrics import STAGE_SECONDS
-from memory_service.prompt.client_messages import supplied
+from memory_service.prompt.client_messages import read_client_messages
 from memory_service.prompt.cost import Message, json_cost, prompt_cost
 from memory_service.service.chat.alignment import History
 from memory_service.service.chat.placing import Placement, Sent, place, withdrawn
@@ -122,7 +122,7 @@ class Chat:
         return Turn.of(self.writer.intake.admit(draft, f"{field}.")[0])
 
     def _check_budget(self, messages: Sequence[Message], tools: object) -> None:
-        talk = supplied(messages, (), self.spaces.clock())
+        talk = read_client_messages(messages, (), self.spaces.clock())
         needed = prompt_cost(talk.system) + (json_cost(tools) if tools else 0)
         needed += talk.current.tokens if talk.current else 0
         if needed > self.max_tokens:

@@ -1,4 +1,4 @@
-"""The vector that a query is searched by."""
+"""Embedding a query, with the direction of small talk partly taken out."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,31 +32,36 @@ _LEAN = 0.5
 
 
 @dataclass(frozen=True, slots=True)
-class Probe:
-    """Small talk scores `chance` against `vector`, and the query itself would score `perfect`."""
+class QueryVector:
+    """The vector to search by, and the scale of its scores.
 
-    vector: Dense
+    Small talk scores `chance` against `values`, and the query's own words would score `perfect`.
+    """
+
+    values: Dense
     chance: float
     perfect: float
 
     def closeness(self, scores: Dense) -> Dense:
-        """From 0 at chance to 1 at perfect, which means much the same for any model."""
+        """Rescale scores to 0 at chance and 1 at perfect, which suits any model."""
         return (scores - self.chance) / max(self.perfect - self.chance, 1e-6)
 
 
-class Prober:
+class QueryEmbedder:
+    """Makes query vectors. Safe to share between threads."""
+
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         # Now, or the first query would queue behind ingest. If this fails, queries try again.
         with suppress(Exception):
             _ = self._small_talk
 
-    def probe(self, query: str) -> Probe:
-        """The query's embedding, leaning away from small talk."""
+    def embed(self, query: str) -> QueryVector:
+        """Embed a query, and lean the vector away from small talk."""
         plain, talk = self._embedder.query(query), self._small_talk
         vector = plain - _LEAN * talk * (plain @ talk) / (talk @ talk)
         vector /= np.linalg.norm(vector)
-        return Probe(vector, float(vector @ talk), float(vector @ plain))
+        return QueryVector(vector, float(vector @ talk), float(vector @ plain))
 
     @cached_property
     def _small_talk(self) -> Dense:

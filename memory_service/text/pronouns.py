@@ -1,4 +1,7 @@
-"""People are asked about by name, but they say "I". Either side can be put in the other's words."""
+"""Rewriting English between the first and the third person.
+
+People say "I", but are asked about by name. A search puts one side in the other's words.
+"""
 
 import re
 from collections.abc import Iterable
@@ -16,7 +19,7 @@ _NAME_CHARS = 24
 
 
 def in_first_person(query: str, speakers: Iterable[str]) -> str:
-    """The first speaker that the query names becomes "I", and any other "you"."""
+    """Replace the first speaker that the query names by "I", and any other by "you"."""
     forms = {form: name for name in speakers for form in _forms(name) if form in query}
     if not forms:
         return query
@@ -36,14 +39,17 @@ def in_first_person(query: str, speakers: Iterable[str]) -> str:
 
 
 def in_third_person(text: str, speaker: str) -> str | None:
-    """With the speaker's given name for "I", or None if they do not speak of themselves."""
+    """Replace "I" by the speaker's given name. Gives None if the text has no "I"."""
     given = next((word for word in speaker.split() if word[-1] != "."), "")[:_NAME_CHARS]
     told, changes = _SELF.subn(lambda word: given + _AFTER_A_NAME[word.lastindex or 0], text)
     return told if given and changes else None
 
 
 def _forms(name: str) -> set[str]:
-    """The whole name and the given one. A name in lower case may be a common word, as "user" is."""
+    """List the ways in which a query may write a name: whole, or the given name alone.
+
+    A name in lower case may be a common word, as "user" is, so only its capitalised form counts.
+    """
     forms = {name.strip(), *name.split()[:1]} - {""}
     lower = {form.lower() for form in forms if form[0].isupper()} - STOP_WORDS
     return {form[0].upper() + form[1:] for form in forms} | lower

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_service.retrieval.voice import in_first_person, in_third_person
+from memory_service.text.pronouns import in_first_person, in_third_person
 
 SPEAKERS = ["Ines Sousa", "tom", "Will", "user"]
 

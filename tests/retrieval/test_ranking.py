@@ -12,9 +12,11 @@ from memory_service.domain.errors import SetupError, UnavailableError
 from memory_service.domain.filter import Filter
 from memory_service.domain.recall import Query
 from memory_service.inference.reranker import Reranker
-from memory_service.retrieval.retriever import Retriever
+from memory_service.retrieval.query_vector import QueryEmbedder
+from memory_service.retrieval.scorer import BUILT_IN, load_scorer
 from memory_service.retrieval.signals import SIGNALS
-from memory_service.retrieval.weights import BUILT_IN, load_weights
+from memory_service.service.keys import ANYONE
+from memory_service.service.recall import Recall
 from memory_service.store.spaces import Spaces
 from tests.live import FakeClock, eventually
 
@@ -39,10 +41,11 @@ def turn(text, **fields):
 
 
 def search(service, space, query, embedder, reranker=None, weights=None):
+    parts = QueryEmbedder(embedder), load_scorer(weights), reranker
+    recall = Recall(service.database, Spaces(), service.index, *parts)
     with service.database.read() as tx:
-        spaces = [Spaces().find(tx, space.name)]
-    retriever = Retriever(service.database, service.index, embedder, reranker, weights)
-    return retriever.search(spaces, query)
+        scope = recall.read_scope(tx, ANYONE.reading(space.name), ())
+    return recall.search(scope, [query])[0]
 
 
 @pytest.fixture
@@ -261,8 +264,8 @@ def test_bad_weights_are_refused_with_the_cause(tmp_path, change, cause):
     if change:
         path.write_text(json.dumps(json.loads(BUILT_IN.read_text()) | change))
     with pytest.raises(SetupError, match=cause):
-        load_weights(path)
+        load_scorer(path)
 
 
 def test_every_signal_has_a_built_in_weight():
-    assert list(load_weights().signals) == list(SIGNALS)
+    assert list(load_scorer().signals) == list(SIGNALS)

@@ -1,0 +1,108 @@
+"""Weighing signals into ranks and scores, by the weights that `python -m evals fit` writes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from memory_service.domain.errors import SetupError
+from memory_service.retrieval.evidence import Evidence, Values
+from memory_service.retrieval.selection import Selected
+from memory_service.retrieval.signals import SIGNALS, measure_signals
+
+BUILT_IN = Path(__file__).with_name("weights.json")
+_LEADERS = 3
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Calibration(_Frozen):
+    """The log-odds that a result is relevant: a `bias`, and a weight for each of `clues`."""
+
+    bias: float
+    lead: float = Field(ge=0)
+    closeness: float
+    coverage: float
+    reranker: float = 0
+
+    def scores(self, evidence: Evidence, results: Sequence[Selected]) -> list[float]:
+        """Estimate how likely each result is to be relevant, from 0 to 1."""
+        if not results:
+            return []
+        odds = clues(evidence, results) @ [getattr(self, name) for name in CLUES]
+        return [round(score, 4) for score in ((1 + np.tanh(odds / 2)) / 2).tolist()]
+
+
+CLUES = tuple(Calibration.model_fields)
+
+
+class Scorer(_Frozen):
+    """The weights of a fit. A signal that is left out has no weight, and is not computed."""
+
+    signals: dict[str, float] = Field(min_length=1)
+    reranker: float = Field(ge=0)
+    fast: Calibration
+    thorough: Calibration
+
+    @model_validator(mode="after")
+    def _signals_exist(self) -> Self:
+        if unknown := self.signals.keys() - SIGNALS.keys():
+            raise ValueError(f"there is no signal called {min(unknown)!r}")
+        return self
+
+    def weigh(self, evidence: Evidence) -> Values:
+        """Give each signal's part of each candidate's rank. A rank is the sum of its column."""
+        if not evidence.count:
+            return np.zeros((len(self.signals), 0))
+        weights = np.array(list(self.signals.values()))
+        parts: Values = measure_signals(evidence, self.signals) * weights[:, None]
+        return parts
+
+    def explain(self, parts: Values, result: Selected) -> dict[str, float]:
+        """Give each signal's share of a rank, the largest first.
+
+        Those that count against are negative, and their sizes add up to 1.
+        """
+        own = dict(zip(self.signals, parts[:, result.place].tolist(), strict=True))
+        own["reranker"] = result.boost
+        total = sum(map(abs, own.values()))
+        ordered = sorted(own.items(), key=lambda item: -item[1])
+        return {name: round(part / total, 4) for name, part in ordered if part}
+
+
+def clues(evidence: Evidence, results: Sequence[Selected]) -> Values:
+    """Measure what a score is made from: a row for each result, a column for each of `CLUES`.
+
+    A rank only compares the candidates of one query. So all but `lead` are absolute measures of
+    the leading results, which say whether the space has an answer at all; and since they are the
+    same in every row, scores fall in the order of the ranks.
+    """
+    leaders = [result.place for result in results[:_LEADERS]]
+    shared = {
+        "bias": 1.0,
+        "closeness": evidence.closeness[leaders].max(),
+        "coverage": evidence.coverage[leaders].max(),
+        "reranker": max(result.verdict for result in results[:_LEADERS]),
+    }
+    rows = ({**shared, "lead": result.rank - results[0].rank} for result in results)
+    return np.array([[row[name] for name in CLUES] for row in rows])
+
+
+def load_scorer(path: Path | None = None) -> Scorer:
+    """Read a file of weights, or the built-in one."""
+    path = path or BUILT_IN
+    try:
+        return Scorer.model_validate_json(path.read_bytes())
+    except OSError as error:
+        problem = error.strerror
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
+    raise SetupError(
+        f"The ranker's weights in {path} cannot be used: {problem}. Write them with "
+        "`python -m evals fit`, or unset MEMORY_RANKER_WEIGHTS."
+    )

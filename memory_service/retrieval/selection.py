@@ -1,0 +1,131 @@
+"""Picking the best candidates, each text once, and the part of each to quote."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from memory_service.domain.memory import Memory, Span
+from memory_service.retrieval.evidence import Evidence, Values
+from memory_service.retrieval.index_lists import IndexLists
+from memory_service.store import candidates, memories
+from memory_service.store.database import Transaction
+from memory_service.text.fence_tags import block_spans
+
+_QUOTE_CHARS = 1000
+_AS_GOOD = 2.5  # a repeat that ranks within this of the best one is as good
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """The `span` of a memory to quote, which holds the passage that matched, its `core`."""
+
+    memory: Memory
+    span: Span
+    core: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Selected:
+    """A candidate that was picked. `place` is its column in the evidence.
+
+    After reranking, `verdict` is the reranker's score, and `boost` what that added to `rank`.
+    """
+
+    excerpt: Excerpt
+    place: int
+    rank: float
+    verdict: float = 0.0
+    boost: float = 0.0
+
+
+def select(tx: Transaction, evidence: Evidence, ranks: Values, count: int) -> list[Selected]:
+    """Read the `count` best candidates, passing over repeats and any that were just erased."""
+    results: dict[tuple[str | None, str], Selected] = {}
+    order = _without_repeats(evidence, ranks)
+    while page := list(islice(order, count - len(results))):
+        pks = [int(evidence.candidates.pk[place]) for place, _ in page]
+        excerpts = _read_excerpts(tx, pks, evidence.lists)
+        for pk, (place, rank) in zip(pks, page, strict=True):
+            if excerpt := excerpts.get(pk):
+                # Texts that differ can still have the same passage to offer.
+                words = " ".join(excerpt.span.of(excerpt.memory.text).casefold().split())
+                results.setdefault((excerpt.memory.name, words), Selected(excerpt, place, rank))
+    return list(results.values())
+
+
+def _without_repeats(evidence: Evidence, ranks: Values) -> Iterator[tuple[int, float]]:
+    """Yield the candidates' places and ranks, best first.
+
+    Of a speaker's repeats the latest stands for them all, since a fact may have changed and
+    changed back.
+    """
+    rows = evidence.candidates
+    seen: set[tuple[int, str | None]] = set()
+    for place in np.lexsort((-rows.pk, -ranks)).tolist():
+        digest, name = rows.digest[place], rows.name[place]
+        if (digest, name) not in seen:
+            seen.add((digest, name))
+            repeats = (
+                other
+                for other in np.flatnonzero(rows.digest == digest).tolist()
+                if rows.name[other] == name and ranks[other] >= ranks[place] - _AS_GOOD
+            )
+            yield max(repeats, key=lambda n: (rows.micros[n], rows.pk[n])), float(ranks[place])
+
+
+def _read_excerpts(tx: Transaction, pks: Sequence[int], lists: IndexLists) -> dict[int, Excerpt]:
+    """Read the part of each memory to quote: a short text whole, a long one's best passage."""
+    loaded = memories.by_pks(tx, pks)
+    starts = {
+        pk: _best_start(pk, lists)
+        for pk, memory in loaded.items()
+        if len(memory.text) > _QUOTE_CHARS or block_spans(memory.text)
+    }
+    ranges = {
+        pk: Span(0, len(loaded[pk].text))
+        if start is None
+        else Span(start - _QUOTE_CHARS, start + _QUOTE_CHARS)
+        for pk, start in starts.items()
+    }
+    near = candidates.passages_within(tx, ranges)
+    excerpts = {}
+    for pk, memory in loaded.items():
+        if pk not in starts:
+            whole = Span(0, len(memory.text))
+            excerpts[pk] = Excerpt(memory, whole, whole)
+        elif near[pk]:
+            excerpts[pk] = _widened(memory, near[pk], starts[pk] or 0)
+    return excerpts
+
+
+def _best_start(pk: int, lists: IndexLists) -> int | None:
+    """Find where a memory's best passage starts. None if it is only a hit's neighbour."""
+    votes: dict[int, float] = defaultdict(float)
+    share = 1 / max(1, len(lists.terms))
+    voters = [(lists.dense, 1.0), (lists.keywords, 1.0), (lists.dated, 0.5)]
+    for hits, weight in voters + [(hits, share) for hits in lists.terms]:
+        places = np.flatnonzero(hits.memories == pk)
+        if len(places):
+            floor = hits.scores[-1] if hits is lists.dense or hits is lists.dated else 0
+            values = (hits.scores[places] - floor) / ((hits.scores[0] - floor) or 1)
+            for start, value in zip(hits.starts[places].tolist(), values.tolist(), strict=True):
+                votes[start] += weight * value
+    return max(votes, key=votes.__getitem__, default=None)
+
+
+def _widened(memory: Memory, passages: Sequence[Span], start: int) -> Excerpt:
+    """Widen a passage by those after and then before it, but not across a posted-back block."""
+    place = max(0, bisect_right(passages, start, key=lambda passage: passage.start) - 1)
+    span = core = passages[place]
+    for side in (passages[place + 1 :], passages[:place][::-1]):
+        for other in side:
+            wider = Span(min(span.start, other.start), max(span.end, other.end))
+            gap = Span(min(span.end, other.end), max(span.start, other.start))
+            if wider.end - wider.start > _QUOTE_CHARS or gap.of(memory.text).strip():
+                break
+            span = wider
+    return Excerpt(memory, span, core)
