@@ -70,8 +70,3 @@ class ChatRequest(BaseModel):
         own = {"model", "stream"} | (set() if self.stream else {"stream_options"})
         fields = self.model_dump(exclude_unset=True, exclude=own)
         return {name: value for name, value in fields.items() if value not in (None, [])}
-
-
-def schemas_in(fields: dict[str, Any]) -> list[Any]:
-    """Return the tool and response schemas, which take room in the prompt too."""
-    return [fields[name] for name in ("tools", "functions", "response_format") if name in fields]

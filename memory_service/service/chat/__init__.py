@@ -1,1 +1,4 @@
-"""Memory for a client that only speaks chat completions: add it to a prompt, keep what was said."""
+"""Memory for a chat request: adding it to the prompt, and keeping what was said.
+
+Start at `call.ChatCall.run`.
+"""
