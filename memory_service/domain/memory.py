@@ -41,6 +41,7 @@ class Part:
 class Draft:
     """A memory that is yet to be stored. `parts` is empty unless it has tool calls or results.
 
+    `attachments` are digests of its images and files, which tell turns apart but are not stored.
     `sources` are the ids of the memories that a model wrote it from: erasing one erases it too.
     `seq` and `superseded` are only given by an import, to put an exported memory back as it was.
     """
@@ -54,6 +55,7 @@ class Draft:
     agent: str | None = None
     key: str | None = None
     parts: tuple[Part, ...] = ()
+    attachments: tuple[str, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
     created_at: datetime | None = None
     expires_at: datetime | None = None
