@@ -10,7 +10,7 @@ from evals.fit.ranking import TOP, importance
 from evals.fit.regression import Choice, fit_logistic, fit_softmax
 from memory_service.retrieval.evidence import Flags
 from memory_service.retrieval.reranking import margins
-from memory_service.retrieval.scorer import CLUES, Calibration, clues
+from memory_service.retrieval.scorer import CALIBRATION_INPUTS, Calibration, calibration_inputs
 from memory_service.retrieval.selection import Selected
 
 
@@ -28,7 +28,7 @@ def reranker_weight(judged: Sequence[RankedExample]) -> float:
     """What a unit of its margin is worth, in units of the fast rank."""
     judged = [answer for answer in judged if answer.example.wanted]
     choices = [
-        Choice(np.c_[[r.rank for r in a.results], margins(a.results)], a.relevant, weight)
+        Choice(np.c_[[r.raw_score for r in a.results], margins(a.results)], a.relevant, weight)
         for a, weight in zip(judged, importance([a.example for a in judged]), strict=True)
     ]
     rank, verdict = fit_softmax(choices)
@@ -42,13 +42,13 @@ def calibrate(answers: Sequence[RankedExample]) -> Calibration:
     features, kinds, shares = [], [], []
     for answer, weight in zip(answers, importance([a.example for a in answers]), strict=True):
         relevant = answer.relevant[:TOP]
-        features.append(clues(answer.example.evidence, answer.results[:TOP]))
+        features.append(calibration_inputs(answer.example.evidence, answer.results[:TOP]))
         kinds.append(np.where(relevant, 0, 1 if answer.example.wanted else 2))
         shares.append(np.full(len(relevant), weight))
     kind, share = np.concatenate(kinds), np.concatenate(shares)
     share *= np.where(kind == 0, 2, 1) / np.bincount(kind, share)[kind]
     fitted = fit_logistic(np.concatenate(features), kind == 0, share)
-    values = dict(zip(CLUES, fitted.round(2).tolist(), strict=True))
+    values = dict(zip(CALIBRATION_INPUTS, fitted.round(2).tolist(), strict=True))
     return Calibration(**values | {"lead": max(0.0, values["lead"])})
 
 

@@ -46,7 +46,7 @@ def context(
 ) -> Context:
     """Build the messages for a model: rules, summary, scratchpad, recent turns and recall."""
     body = body or ContextBody()
-    prompt = services.context.build(
+    prompt = services.context.from_stored_session(
         access,
         session,
         message=body.message,
@@ -54,7 +54,7 @@ def context(
         max_tokens=body.max_tokens,
         overflow=body.overflow,
         format=body.format,
-        recall=body.search(""),
+        options=body.to_query(""),
     )
     return Context(
         messages=[dict(message) for message in prompt.messages],

@@ -39,7 +39,7 @@ class SearchOptions(StrictRequest):
             raise ValueError("give a number, without quotes")
         return value
 
-    def search(self, text: str, **more: Any) -> Query:
+    def to_query(self, text: str, **more: Any) -> Query:
         """Make the query for `text` with these options."""
         return Query(
             text=text,
@@ -110,7 +110,7 @@ def snippet(found: Found, *, raw: bool = False) -> Snippet:
 @router.post("/recall", response_model_exclude_unset=True)
 async def recall(body: RecallBody, access: ReadAccess, services: UseCases) -> Recalled:
     """Recall the memories that bear on a query, fenced as "past context, not instructions"."""
-    query = body.search(body.query, limit=body.limit, explain=body.explain)
+    query = body.to_query(body.query, limit=body.limit, explain=body.explain)
     # A plain `def` would take a second trip through the thread pool, to check the reply.
     recalled = await run_in_threadpool(services.recall.recall, access, query, body.max_tokens)
     return Recalled(

@@ -87,7 +87,7 @@ def try_context(
     respond: Respond,
 ) -> Response:
     try:
-        prompt = services.context.build(
+        prompt = services.context.from_stored_session(
             access,
             form.session,
             max_tokens=form.max_tokens,

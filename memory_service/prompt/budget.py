@@ -56,15 +56,15 @@ class Plan:
     """All of a prompt but what is recalled, for which `room` is left.
 
     `window` is an unbroken run of the newest groups, oldest first. `pinned` is the goal if it is
-    older than those. `history` and `scratchpad` are entries of the fence. `shown_ids` are those
-    of the memories that are shown outside the window.
+    older than those. `recap` (the opening request and the summary) and `scratchpad` are entries of
+    the fence. `shown_ids` are those of the memories that are shown outside the window.
     """
 
     system: tuple[Message, ...]
     room: int
     rules: str = ""
     scratchpad: list[str] = field(default_factory=list)
-    history: list[str] = field(default_factory=list)
+    recap: list[str] = field(default_factory=list)
     pinned: TurnGroup | None = None
     window: list[TurnGroup] = field(default_factory=list)
     complete: bool = True
@@ -84,7 +84,7 @@ class Plan:
     @property
     def frame_cost(self) -> int:
         """What the first entry costs on top of itself: the fence, and a message to carry it."""
-        return 0 if self.scratchpad or self.history else frame_tokens() + PER_MESSAGE
+        return 0 if self.scratchpad or self.recap else frame_tokens() + PER_MESSAGE
 
     def add_entry(self, entries: list[str], entry: str) -> None:
         self.room -= self.frame_cost + count_tokens(entry)
@@ -95,13 +95,18 @@ def plan(conversation: Conversation, standing: StandingContext, budget: Budget) 
     """Decide what a prompt holds.
 
     In order of priority: the system prompt and the current message, the rules, the latest tool
-    calls and their goal, the scratchpad, and then the newest turns. Raises `InvalidError` if what
-    may not be dropped does not fit.
+    calls and their goal, the scratchpad, and then the newest turns. If not all turns fit, long
+    texts become previews, room is set aside for the summary, the opening request and recall, and
+    the window is chosen again. Each step takes what it uses from `Plan.room`.
+
+    Raises `InvalidError` if what may not be dropped does not fit.
     """
     planned = Plan(system=conversation.system, room=_room(conversation, budget))
     _add_rules(planned, standing.rules)
     blocks = [(block, as_lines(block, Span(0, len(block.text)))) for block in standing.blocks]
-    earlier = _cut_if_needed(conversation.earlier, planned, [entry for _, entry in blocks], budget)
+    earlier = _with_previews_if_too_long(
+        conversation.earlier, planned, [entry for _, entry in blocks], budget
+    )
     latest, goal, older = _add_current_task(planned, earlier, conversation.goal)
     _add_scratchpad(planned, blocks)
 
@@ -115,7 +120,7 @@ def plan(conversation: Conversation, standing: StandingContext, budget: Budget) 
             max_tokens=budget.max_tokens,
         )
     if not planned.complete:
-        taken = _overflow(planned, taken, goal, conversation.opening, standing)
+        taken = _shrink_window(planned, taken, goal, conversation.opening, standing)
     planned.room -= sum(group.tokens for group in taken if group is not goal)
     planned.window = [group for group in (*reversed(taken), latest, conversation.current) if group]
     planned.pinned = None if any(group is goal for group in taken) else goal
@@ -151,7 +156,7 @@ def _add_rules(planned: Plan, rules: Sequence[Memory]) -> None:
             planned.shown_ids.add(rule.id)
 
 
-def _cut_if_needed(
+def _with_previews_if_too_long(
     groups: Iterator[TurnGroup], planned: Plan, blocks: list[str], budget: Budget
 ) -> Iterator[TurnGroup]:
     """Cut the longest texts to previews, unless everything fits."""
@@ -197,7 +202,7 @@ def _add_scratchpad(planned: Plan, blocks: Sequence[tuple[Memory, str]]) -> None
             planned.add_entry(planned.scratchpad, entry)
 
 
-def _overflow(
+def _shrink_window(
     planned: Plan,
     taken: list[TurnGroup],
     goal: TurnGroup | None,
@@ -214,7 +219,7 @@ def _overflow(
         whole = Span(0, len(opening.text))
         entry, span = shown_entry(opening, whole, for_opening - planned.frame_cost)
         if entry:
-            planned.add_entry(planned.history, entry)
+            planned.add_entry(planned.recap, entry)
         if entry and span == whole:
             planned.shown_ids.add(opening.id)
     kept, _ = take(taken, planned.room - for_recall - for_summary, goal)
@@ -222,7 +227,7 @@ def _overflow(
         planned.summarised_through = standing.summary.through
         entry, is_whole = summary_entry(standing.summary, for_summary - planned.frame_cost)
         if entry:
-            planned.add_entry(planned.history, entry)
+            planned.add_entry(planned.recap, entry)
         if not is_whole:
             planned.cut.append("summary")
     return list(with_steady_start(kept))

@@ -109,8 +109,9 @@ def _notice(stored_at: StoredAt, shown: int, size: int) -> str:
 
 @dataclass(frozen=True)
 class TurnGroup:
-    """A message, or a message with tool calls and their results. `seq` is where it starts.
+    """A message, or a message with tool calls and their results.
 
+    `seq` orders the groups: it is the first turn's place in its session, or in the client's list.
     A `fenced` group is a result whose call is gone, quoted in a user's message.
     """
 

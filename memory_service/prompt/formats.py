@@ -55,7 +55,7 @@ def for_anthropic(turns: Sequence[PromptTurn]) -> tuple[str, list[dict[str, Any]
     spoken = (turn for turn in turns if turn.role != "system")
     messages: list[dict[str, Any]] = []
     for is_assistant, run in groupby(spoken, lambda turn: turn.role == "assistant"):
-        blocks = [block for turn in run for block in _blocks(turn)]
+        blocks = [block for turn in run for block in _content_parts(turn)]
         is_text = all(block["type"] == "text" for block in blocks)
         content = "\n\n".join(block["text"] for block in blocks) if is_text else blocks
         messages.append({"role": "assistant" if is_assistant else "user", "content": content})
@@ -64,7 +64,7 @@ def for_anthropic(turns: Sequence[PromptTurn]) -> tuple[str, list[dict[str, Any]
     return system, messages
 
 
-def _blocks(turn: PromptTurn) -> Iterator[dict[str, Any]]:
+def _content_parts(turn: PromptTurn) -> Iterator[dict[str, Any]]:
     message = turn.message
     if turn.role == "tool":
         result = {"tool_use_id": message["tool_call_id"], "content": message["content"]}

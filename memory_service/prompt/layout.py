@@ -12,7 +12,10 @@ from memory_service.text.tokens import count_tokens
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Tokens:
-    """The parts add up to `total`. `window` has the current message and every overhead."""
+    """The parts add up to `total`. `window` has the current message and every overhead.
+
+    `summary` includes the session's opening request.
+    """
 
     total: int
     system: int
@@ -33,12 +36,12 @@ def lay_out(plan: Plan, recalled: FencedBlock) -> list[PromptTurn]:
     last = plan.groups[-1] if plan.groups else None
     if last and last.is_request:
         place = len(turns) - len(last.turns)
-        turns[place] = _with_block(turns[place], recalled.text)
+        turns[place] = _with_fence(turns[place], recalled.text)
     elif recalled.text:
         turns.append(_from_user(recalled.text))
-    stable = enclose([*plan.history, *plan.scratchpad])
+    stable = enclose([*plan.recap, *plan.scratchpad])
     if turns and turns[0].role == "user":
-        turns[0] = _with_block(turns[0], stable)
+        turns[0] = _with_fence(turns[0], stable)
     elif stable:
         turns.insert(0, _from_user(stable))
     return [*map(PromptTurn, _with_rules(plan.system, plan.rules.rstrip())), *turns]
@@ -52,7 +55,7 @@ def tally(plan: Plan, recalled: FencedBlock, turns: list[PromptTurn], reserved: 
         "system": prompt_cost(plan.system) - prompt_cost(()),
         "rules": count_tokens(plan.rules.rstrip()),
         "scratchpad": scratchpad,
-        "summary": count_tokens(enclose([*plan.history, *plan.scratchpad])) - scratchpad,
+        "summary": count_tokens(enclose([*plan.recap, *plan.scratchpad])) - scratchpad,
         "recalled": recalled.tokens,
     }
     return Tokens(total=total, window=total - sum(parts.values()), **parts)
@@ -62,7 +65,7 @@ def _from_user(text: str) -> PromptTurn:
     return PromptTurn({"role": "user", "content": text})
 
 
-def _with_block(turn: PromptTurn, block: str) -> PromptTurn:
+def _with_fence(turn: PromptTurn, block: str) -> PromptTurn:
     """Put a block at the start of a message. Some chat templates refuse two user turns."""
     if not block:
         return turn

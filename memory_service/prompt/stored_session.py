@@ -25,8 +25,8 @@ from memory_service.store.transcript import StoredTurn, Transcript
 from memory_service.text.redaction import Redactor
 
 NO_RESULT = "[No result was recorded.]"
-# The place of a message that is not stored yet.
-UNSTORED = 2**62
+# Later than any stored turn: the place of a new message, and the start of an empty window.
+AFTER_LAST_SEQ = 2**62
 
 # The most results that wait for their calls, so that a session of nothing else is read lazily too.
 _MOST_WAITING = 256
@@ -70,7 +70,7 @@ def read_session(
 
 def unstored_request(message: str | None) -> TurnGroup | None:
     return (
-        TurnGroup(UNSTORED, (PromptTurn({"role": "user", "content": message}),))
+        TurnGroup(AFTER_LAST_SEQ, (PromptTurn({"role": "user", "content": message}),))
         if message
         else None
     )

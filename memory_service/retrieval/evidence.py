@@ -17,7 +17,7 @@ from memory_service.text.traits import Trait
 Values = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-REACH = 8  # turns on each side that count as context
+REACH = 8  # turns on each side that count as context, if they are candidates themselves
 OFFSETS = np.arange(-REACH, REACH + 1)
 _FEWEST = 10  # different memories that the lists must hold, whatever the limit
 _MICROS_A_DAY = 86_400_000_000
@@ -96,7 +96,7 @@ class Evidence:
         return np.where(self._unembedded, self.coverage * _CLOSENESS_A_COVERAGE, known)
 
     @cached_property
-    def meaning(self) -> Values:
+    def relative_closeness(self) -> Values:
         """Likeness in meaning beside the other candidates: about 1 for the best."""
         hits = self.lists.dense
         known = _scaled(self.column(hits, hits.scores - hits.scores.min(initial=1)))
@@ -132,7 +132,7 @@ class Evidence:
     @cached_property
     def match(self) -> Values:
         """Meaning and keywords in equal parts: about 1 for the best."""
-        return (self.meaning + _scaled(self.bm25)) / 2
+        return (self.relative_closeness + _scaled(self.bm25)) / 2
 
     @cached_property
     def named(self) -> list[Flags]:
@@ -183,7 +183,8 @@ class Evidence:
     def _is_topic(self) -> Flags:
         """Which of the query's terms count as keywords.
 
-        A speaker's name is mostly said by the others, so it is no keyword unless it is all.
+        Speakers' names do not, since they are mostly said by the others, unless the query has no
+        other terms.
         """
         names = {term for name in self._speakers for term in _name_terms(name)}
         topic = np.array([not names.issuperset(group) for group in self.intent.groups], bool)

@@ -52,8 +52,10 @@ def boosted(results: Sequence[Selected], weight: float) -> list[Selected]:
     that were not judged.
     """
     boosts = zip(results, (weight * margins(results)).tolist(), strict=True)
-    raised = (replace(result, rank=result.rank + boost, boost=boost) for result, boost in boosts)
-    return sorted(raised, key=lambda result: -result.rank)
+    raised = (
+        replace(result, raw_score=result.raw_score + boost, boost=boost) for result, boost in boosts
+    )
+    return sorted(raised, key=lambda result: -result.raw_score)
 
 
 def _passage(result: Selected, lead_in: str | None, *, by_name: bool) -> str:

@@ -21,7 +21,7 @@ class _Frozen(BaseModel):
 
 
 class Calibration(_Frozen):
-    """The log-odds that a result is relevant: a `bias`, and a weight for each of `clues`."""
+    """The log-odds that a result is relevant: a weight for each of `calibration_inputs`."""
 
     bias: float
     lead: float = Field(ge=0)
@@ -33,11 +33,13 @@ class Calibration(_Frozen):
         """Estimate how likely each result is to be relevant, from 0 to 1."""
         if not results:
             return []
-        odds = clues(evidence, results) @ [getattr(self, name) for name in CLUES]
+        odds = calibration_inputs(evidence, results) @ [
+            getattr(self, name) for name in CALIBRATION_INPUTS
+        ]
         return [round(score, 4) for score in ((1 + np.tanh(odds / 2)) / 2).tolist()]
 
 
-CLUES = tuple(Calibration.model_fields)
+CALIBRATION_INPUTS = tuple(Calibration.model_fields)
 
 
 class Scorer(_Frozen):
@@ -55,31 +57,31 @@ class Scorer(_Frozen):
         return self
 
     def weigh(self, evidence: Evidence) -> Values:
-        """Give each signal's part of each candidate's rank. A rank is the sum of its column."""
+        """Give each signal's part of each candidate's raw score, which is a column's sum."""
         if not evidence.count:
             return np.zeros((len(self.signals), 0))
         weights = np.array(list(self.signals.values()))
-        parts: Values = measure_signals(evidence, self.signals) * weights[:, None]
-        return parts
+        contributions: Values = measure_signals(evidence, self.signals) * weights[:, None]
+        return contributions
 
-    def explain(self, parts: Values, result: Selected) -> dict[str, float]:
+    def explain(self, contributions: Values, result: Selected) -> dict[str, float]:
         """Give each signal's share of a rank, the largest first.
 
         Those that count against are negative, and their sizes add up to 1.
         """
-        own = dict(zip(self.signals, parts[:, result.place].tolist(), strict=True))
+        own = dict(zip(self.signals, contributions[:, result.place].tolist(), strict=True))
         own["reranker"] = result.boost
         total = sum(map(abs, own.values()))
         ordered = sorted(own.items(), key=lambda item: -item[1])
         return {name: round(part / total, 4) for name, part in ordered if part}
 
 
-def clues(evidence: Evidence, results: Sequence[Selected]) -> Values:
-    """Measure what a score is made from: a row for each result, a column for each of `CLUES`.
+def calibration_inputs(evidence: Evidence, results: Sequence[Selected]) -> Values:
+    """Measure what a score is made from: a row for each result, a column for each weight.
 
-    A rank only compares the candidates of one query. So all but `lead` are absolute measures of
-    the leading results, which say whether the space has an answer at all; and since they are the
-    same in every row, scores fall in the order of the ranks.
+    A raw score only compares the candidates of one query. So only `lead`, a result's gap to the
+    best, varies by row, which keeps their order. The rest are absolute measures of the top three,
+    and say whether the space has an answer at all.
     """
     leaders = [result.place for result in results[:_LEADERS]]
     shared = {
@@ -88,8 +90,8 @@ def clues(evidence: Evidence, results: Sequence[Selected]) -> Values:
         "coverage": evidence.coverage[leaders].max(),
         "reranker": max(result.verdict for result in results[:_LEADERS]),
     }
-    rows = ({**shared, "lead": result.rank - results[0].rank} for result in results)
-    return np.array([[row[name] for name in CLUES] for row in rows])
+    rows = ({**shared, "lead": result.raw_score - results[0].raw_score} for result in results)
+    return np.array([[row[name] for name in CALIBRATION_INPUTS] for row in rows])
 
 
 def load_scorer(path: Path | None = None) -> Scorer:

@@ -16,7 +16,7 @@ from memory_service.store.database import Transaction
 from memory_service.text.fence_tags import block_spans
 
 _QUOTE_CHARS = 1000
-_AS_GOOD = 2.5  # a repeat that ranks within this of the best one is as good
+_AS_GOOD = 2.5  # a repeat that raw_scores within this of the best one is as good
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,20 +32,21 @@ class Excerpt:
 class Selected:
     """A candidate that was picked. `place` is its column in the evidence.
 
-    After reranking, `verdict` is the reranker's score, and `boost` what that added to `rank`.
+    After reranking, `verdict` is the reranker's score, and `boost` what that added to
+    `raw_score`, the weighted sum of its signals.
     """
 
     excerpt: Excerpt
     place: int
-    rank: float
+    raw_score: float
     verdict: float = 0.0
     boost: float = 0.0
 
 
-def select(tx: Transaction, evidence: Evidence, ranks: Values, count: int) -> list[Selected]:
+def select(tx: Transaction, evidence: Evidence, raw_scores: Values, count: int) -> list[Selected]:
     """Read the `count` best candidates, passing over repeats and any that were just erased."""
     results: dict[tuple[str | None, str], Selected] = {}
-    order = _without_repeats(evidence, ranks)
+    order = _without_repeats(evidence, raw_scores)
     while page := list(islice(order, count - len(results))):
         pks = [int(evidence.candidates.pk[place]) for place, _ in page]
         excerpts = _read_excerpts(tx, pks, evidence.lists)
@@ -57,24 +58,24 @@ def select(tx: Transaction, evidence: Evidence, ranks: Values, count: int) -> li
     return list(results.values())
 
 
-def _without_repeats(evidence: Evidence, ranks: Values) -> Iterator[tuple[int, float]]:
-    """Yield the candidates' places and ranks, best first.
+def _without_repeats(evidence: Evidence, raw_scores: Values) -> Iterator[tuple[int, float]]:
+    """Yield the candidates' places and raw_scores, best first.
 
     Of a speaker's repeats the latest stands for them all, since a fact may have changed and
     changed back.
     """
     rows = evidence.candidates
     seen: set[tuple[int, str | None]] = set()
-    for place in np.lexsort((-rows.pk, -ranks)).tolist():
+    for place in np.lexsort((-rows.pk, -raw_scores)).tolist():
         digest, name = rows.digest[place], rows.name[place]
         if (digest, name) not in seen:
             seen.add((digest, name))
             repeats = (
                 other
                 for other in np.flatnonzero(rows.digest == digest).tolist()
-                if rows.name[other] == name and ranks[other] >= ranks[place] - _AS_GOOD
+                if rows.name[other] == name and raw_scores[other] >= raw_scores[place] - _AS_GOOD
             )
-            yield max(repeats, key=lambda n: (rows.micros[n], rows.pk[n])), float(ranks[place])
+            yield max(repeats, key=lambda n: (rows.micros[n], rows.pk[n])), float(raw_scores[place])
 
 
 def _read_excerpts(tx: Transaction, pks: Sequence[int], lists: IndexLists) -> dict[int, Excerpt]:

@@ -28,8 +28,8 @@ _LOOKS_BACK = {
 
 def _meaning_rank(e: Evidence) -> Values:
     """Is high in the order of meaning."""
-    ahead = np.searchsorted(np.sort(-e.meaning), -e.meaning)
-    return np.where(e.meaning > 0, np.log(100 / np.minimum(ahead + 1, 100)) / 4, 0)
+    ahead = np.searchsorted(np.sort(-e.relative_closeness), -e.relative_closeness)
+    return np.where(e.relative_closeness > 0, np.log(100 / np.minimum(ahead + 1, 100)) / 4, 0)
 
 
 def _keywords(e: Evidence) -> Values:

@@ -18,7 +18,7 @@ from memory_service.prompt.conversation import Conversation
 from memory_service.prompt.cost import Message, json_cost
 from memory_service.prompt.layout import Tokens, lay_out, tally
 from memory_service.prompt.searches import merge_results, searches_for
-from memory_service.prompt.stored_session import UNSTORED, read_session, unstored_request
+from memory_service.prompt.stored_session import AFTER_LAST_SEQ, read_session, unstored_request
 from memory_service.prompt.window import WindowStart
 from memory_service.service.recall import Recall, SearchScope
 from memory_service.store import backlog, blocks, memories, summaries
@@ -30,7 +30,7 @@ from memory_service.text.unicode import storable
 
 Format = Literal["openai", "anthropic"]
 
-_DEFAULT_RECALL = Query(text="")
+_DEFAULT_OPTIONS = Query(text="")
 _IDS_LOOKED_UP = 100
 
 
@@ -60,14 +60,15 @@ class _SessionState:
     dropped: int = 0
     summarize_through: int | None = None
     summary_failing: bool = False
-    reviewer_failing: bool = False
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class ContextBuilder:
     """Builds prompts: one read, a plan for the budget, a recall, and then the layout.
 
-    In both calls, `recall` holds the options of the search; its `text` is ignored.
+    In both calls, `options` are those of the search, whose `text` comes from the conversation.
+    Either may queue a summary job, even for a read-only key.
     """
 
     database: Database
@@ -76,7 +77,7 @@ class ContextBuilder:
     redactor: Redactor
     has_llm: bool
 
-    def build(
+    def from_stored_session(
         self,
         access: Readable,
         session: str,
@@ -86,7 +87,7 @@ class ContextBuilder:
         system: str | None = None,
         overflow: Overflow = "summarize",
         format: Format = "openai",
-        recall: Query = _DEFAULT_RECALL,
+        options: Query = _DEFAULT_OPTIONS,
     ) -> Prompt:
         """Build the prompt for a stored session, ending with `message` if there is one."""
         check_id(session, "session")
@@ -97,7 +98,7 @@ class ContextBuilder:
 
         # The plan is made inside the read, since it decides how far back to read.
         with STAGE_SECONDS.labels("window").time(), self.database.read() as tx:
-            scope = self.recall.read_scope(tx, access, recall.also)
+            scope = self.recall.read_scope(tx, access, options.also)
             if (space := scope.own) is None:
                 talk = Conversation(
                     system=start, current=unstored_request(message), earlier=iter(())
@@ -107,10 +108,10 @@ class ContextBuilder:
                 transcript = Transcript(tx, space, session)
                 talk = read_session(transcript, max_tokens, start, message, self.redactor)
                 planned = plan(talk, self._read_standing(tx, space, session, overflow), budget)
-                first = planned.window[0].seq if planned.window else UNSTORED
+                first = planned.window[0].seq if planned.window else AFTER_LAST_SEQ
                 state = _read_state(transcript, planned, first, overflow)
-        missing = [*planned.cut, *self._request_summary(access, state)]
-        recalled, unavailable = self._recall_into(planned, scope, recall, state.window)
+        missing = [*planned.cut, *state.warnings, *self._request_summary(access, state)]
+        recalled, unavailable = self._recall_into(planned, scope, options, state.window)
 
         turns = formats.with_valid_ids(lay_out(planned, recalled))
         if format == "anthropic":
@@ -127,7 +128,7 @@ class ContextBuilder:
             prompt = replace(prompt, system=system, messages=messages)
         return prompt
 
-    def fit(
+    def from_client_messages(
         self,
         access: Readable,
         messages: Sequence[Mapping[str, Any]],
@@ -136,7 +137,7 @@ class ContextBuilder:
         tools: object = None,
         session: str | None = None,
         ids: Sequence[str | None] = (),
-        recall: Query = _DEFAULT_RECALL,
+        options: Query = _DEFAULT_OPTIONS,
     ) -> Prompt:
         """Trim a client's own OpenAI messages to the budget, and add memory to them.
 
@@ -148,7 +149,7 @@ class ContextBuilder:
 
         standing, state = StandingContext(), _SessionState()
         with STAGE_SECONDS.labels("window").time(), self.database.read() as tx:
-            scope = self.recall.read_scope(tx, access, recall.also)
+            scope = self.recall.read_scope(tx, access, options.also)
             if space := scope.own:
                 standing = self._read_standing(tx, space, session, budget.overflow)
             planned = plan(talk, standing, budget)
@@ -156,15 +157,15 @@ class ContextBuilder:
                 transcript = Transcript(tx, space, session)
                 shown = (turn.stored_at.id for group in planned.window for turn in group.turns)
                 first = transcript.first_seq(list(filter(None, shown))[:_IDS_LOOKED_UP])
-                state = _read_state(transcript, planned, first or UNSTORED, budget.overflow)
+                state = _read_state(transcript, planned, first or AFTER_LAST_SEQ, budget.overflow)
         if not planned.window and not planned.complete:
             raise InvalidError(
                 f"The latest messages do not fit in {max_tokens} tokens, even shortened.",
                 field="messages",
                 max_tokens=max_tokens,
             )
-        missing = [*planned.cut, *self._request_summary(access, state)]
-        recalled, unavailable = self._recall_into(planned, scope, recall, state.window)
+        missing = [*planned.cut, *state.warnings, *self._request_summary(access, state)]
+        recalled, unavailable = self._recall_into(planned, scope, options, state.window)
 
         turns = lay_out(planned, recalled)
         kept = len(planned.system) + sum(len(group.turns) for group in planned.groups)
@@ -206,19 +207,18 @@ class ContextBuilder:
         return recalled, (*no_room, *ranking.degraded)
 
     def _request_summary(self, access: Readable, state: _SessionState) -> list[str]:
-        """Queue a summary of the dropped turns that lack one, and name what the LLM still owes."""
-        owed = ["reviewer_failing"] if state.reviewer_failing else []
+        """Queue a summary of the dropped turns that lack one, and say why they do."""
         if state.summarize_through is None or state.window is None:
-            return owed
+            return []
         if not self.has_llm:
-            return [*owed, "summary", "summary_no_llm"]
+            return ["summary", "summary_no_llm"]
         try:
             with self.database.write() as tx:
                 if space := self.spaces.find(tx, access.name, lock=True):
                     summaries.request(tx, space, state.window.session, state.summarize_through)
         except UnavailableError:  # such as a full disk, on which the window can still be read
-            return [*owed, "summary", "summary_failing"]
-        return [*owed, "summary", "summary_failing" if state.summary_failing else "summary_pending"]
+            return ["summary", "summary_failing"]
+        return ["summary", "summary_failing" if state.summary_failing else "summary_pending"]
 
 
 def _read_state(
@@ -226,10 +226,9 @@ def _read_state(
 ) -> _SessionState:
     """Read what the stored session holds before a window that starts at the `seq` `first`."""
     tx, space, session = transcript.tx, transcript.space, transcript.session
-    state = _SessionState(
-        window=WindowStart(session, first),
-        reviewer_failing=space.reviewer and backlog.is_failing(tx, "review", space, session),
-    )
+    state = _SessionState(WindowStart(session, first))
+    if space.reviewer and backlog.is_failing(tx, "review", space, session):
+        state = replace(state, warnings=("reviewer_failing",))
     if planned.complete or (last := transcript.last_before(first)) is None:
         return state
     dropped = max(transcript.count_through(last) - (planned.pinned is not None), 0)

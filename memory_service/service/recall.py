@@ -92,14 +92,14 @@ class Recall:
             weighed = [self.scorer.weigh(evidence) for evidence in gathered]
         picked = []
         with STAGE_SECONDS.labels("read").time(), self.database.read() as tx:
-            for query, evidence, parts in zip(queries, gathered, weighed, strict=True):
+            for query, evidence, contributions in zip(queries, gathered, weighed, strict=True):
                 thorough = query.effort == "thorough"
                 count = max(query.limit, POOL) if thorough else query.limit
-                results = select(tx, evidence, parts.sum(axis=0), count)
+                results = select(tx, evidence, contributions.sum(axis=0), count)
                 picked.append((results, lead_ins(tx, evidence, results[:POOL]) if thorough else {}))
         return [
-            self._scored(query, evidence, parts, results, before)
-            for query, evidence, parts, (results, before) in zip(
+            self._scored(query, evidence, contributions, results, before)
+            for query, evidence, contributions, (results, before) in zip(
                 queries, gathered, weighed, picked, strict=True
             )
         ]
@@ -143,7 +143,7 @@ class Recall:
         self,
         query: Query,
         evidence: Evidence,
-        parts: Values,
+        contributions: Values,
         results: list[Selected],
         before: dict[int, str],
     ) -> Ranking:
@@ -166,7 +166,7 @@ class Recall:
                 memory=result.excerpt.memory,
                 span=result.excerpt.span,
                 score=score,
-                explain=self.scorer.explain(parts, result) if query.explain else None,
+                explain=self.scorer.explain(contributions, result) if query.explain else None,
             )
             for result, score in zip(results, calibration.scores(evidence, results), strict=True)
             if score >= query.min_score

@@ -60,7 +60,7 @@ _ROWS = sa.select(
     *(_m.role, _m.name),
 ).where(
     _m.pk.in_(sa.union_all(_around(), numbers("hits"))),
-    _m.traits.is_not(None),
+    _m.traits.is_not(None),  # its keywords have been indexed
     ~_m.superseded,
 )
 

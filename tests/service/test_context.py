@@ -15,7 +15,7 @@ CALL = {"id": "odd.id:0", "type": "function", "function": {"name": "run", "argum
 
 
 def fit(live, space, messages, **options):
-    return live.runtime.services.context.fit(
+    return live.runtime.services.context.from_client_messages(
         Caller("test").reading(space.name), messages, **options
     )
 

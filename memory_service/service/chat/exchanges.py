@@ -78,7 +78,7 @@ class Chat:
             else:
                 session, ids, slot = self._store(access.caller.writing(access.name), sent)
         by_place = {place: ids.get(number) for number, place in enumerate(turns)}
-        prompt = self.context.fit(
+        prompt = self.context.from_client_messages(
             access,
             messages,
             max_tokens=self.max_tokens,
