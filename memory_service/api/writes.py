@@ -3,16 +3,24 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import Depends, Header, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    model_validator,
+)
 from starlette.concurrency import run_in_threadpool
 
 from memory_service.api.fields import Instant, SessionId, StrictRequest, View, example, make_router
 from memory_service.api.waiting import Wait, poll
+from memory_service.domain.errors import InvalidError
 from memory_service.domain.memory import Draft, NoteKind, Role
-from memory_service.domain.messages import parse_message
+from memory_service.domain.messages import message_id, parse_message
 from memory_service.service.writer import Written
 from memory_service.web.dependencies import UseCases, WriteAccess
 
@@ -22,18 +30,44 @@ _CENTURY = 100 * 365 * 86_400
 
 
 class Message(BaseModel):
-    """A message as the OpenAI or Anthropic SDK gives it, with three optional fields of ours."""
+    """A message as OpenAI, Anthropic, Gemini, the Vercel AI SDK or LangChain gives it.
+
+    `id`, `created_at` and `metadata` may be added to any of them.
+    """
 
     model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
 
-    role: Role
+    role: Literal[Role, "model", "function", "human", "ai"] | None = None
+    """Left out only by the items of OpenAI's Responses API, and by LangChain."""
     content: Any = None
     """A string, a list of parts, or null."""
     name: str | None = None
-    id: str | None = None
-    """Unique in the space. Sending the same message again changes nothing."""
+    id: str | list[str] | None = None
+    """Unique in the space. Sending the same message again changes nothing.
+
+    A list is the name of a LangChain class, and is not used as an id.
+    """
     created_at: Instant | None = None
     metadata: dict[str, Any] | None = None
+
+    _sent: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_as_sent(cls, sent: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        message = validate(sent)
+        message._sent = sent
+        return message
+
+    def draft(self, session: str, field: str) -> Draft:
+        if isinstance(self.id, list) and "lc" not in self._sent:
+            raise InvalidError(f"{field}.id must be a string.", field=f"{field}.id")
+        return replace(
+            parse_message(self._sent, session=session, field=field),
+            id=message_id(self._sent),
+            created_at=self.created_at,
+            metadata=self.metadata or {},
+        )
 
 
 class _Write(StrictRequest):
@@ -52,13 +86,7 @@ class MessagesBody(_Write):
 
     def drafts(self, session: str) -> list[Draft]:
         return [
-            replace(
-                parse_message(dict(message), session=session, field=f"messages.{number}"),
-                id=message.id,
-                created_at=message.created_at,
-                metadata=message.metadata or {},
-                agent=self.agent,
-            )
+            replace(message.draft(session, f"messages.{number}"), agent=self.agent)
             for number, message in enumerate(self.messages)
         ]
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 from memory_service.domain.memory import Memory, Part, Span
@@ -90,7 +90,7 @@ class _SessionReader:
         """Yield the session's groups, newest first, with each tool call beside its result."""
         callers: list[StoredTurn] = []
         results: list[_Piece] = []
-        for message in self.transcript.newest_first():
+        for message in chain.from_iterable(map(_steps, self.transcript.newest_first())):
             if _calls(message):
                 callers.insert(0, message)
                 if len(callers) >= len(results) or not _pair(callers, results)[1]:
@@ -195,26 +195,45 @@ def _memory(message: StoredTurn, text: str) -> Memory:
     )
 
 
+def _steps(message: StoredTurn) -> list[StoredTurn]:
+    """Split an assistant's turn at the results that it holds, and give the last step first.
+
+    It holds some if its provider ran the tools, or if it is a whole run of the AI SDK.
+    """
+    if message.role != "assistant":
+        return [message]
+    runs = groupby(message.parts, lambda part: part.type == "tool_result")
+    return [
+        replace(message, role="tool" if are_results else "assistant", parts=tuple(parts))
+        for are_results, parts in runs
+    ][::-1]
+
+
 def _calls(message: StoredTurn) -> list[_Piece]:
     is_caller = message.role == "assistant"
     return [(message, part) for part in message.parts if is_caller and part.type == "tool_call"]
 
 
 def _results(message: StoredTurn) -> list[_Piece]:
-    is_tool = message.role == "tool"
+    is_tool = message.role == "tool" and message.size > 0
     return [(message, part) for part in message.parts if is_tool or part.type == "tool_result"]
 
 
 def _pair(
     callers: list[StoredTurn], results: list[_Piece]
 ) -> tuple[list[tuple[_Piece, _Piece | None]], list[_Piece]]:
-    """Pair calls with results, and give the results left over. Ids may repeat or be missing."""
+    """Pair calls with results, and give the results left over.
+
+    Ids may repeat or be missing. The tool's name then decides, and after that the order.
+    """
     waiting: dict[str | None, list[_Piece]] = {}
     for result in reversed(results):
         waiting.setdefault(result[1].call_id, []).append(result)
     pairs = []
     for call in chain.from_iterable(map(_calls, callers)):
-        answers = waiting.get(call[1].call_id) or waiting.get(None)
-        pairs.append((call, answers.pop() if answers else None))
+        answers = waiting.get(call[1].call_id) or waiting.get(None) or []
+        nearest = reversed(range(len(answers))[-_MOST_WAITING:])
+        named = (n for n in nearest if answers[n][1].tool == call[1].tool)
+        pairs.append((call, answers.pop(next(named, -1)) if answers else None))
     left = chain.from_iterable(waiting.values())
     return pairs, sorted(left, key=lambda result: (result[0].seq, result[1].span))
