@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from memory_service.domain.page import Page
-from memory_service.domain.times import as_utc
+from memory_service.domain.times import as_utc, from_iso
 from memory_service.text.unicode import storable
 from memory_service.web.json_requests import JsonRoute
 
@@ -37,12 +37,12 @@ def make_router(tag: str, prefix: str = SPACE) -> APIRouter:
 def _instant(value: object) -> datetime:
     try:
         if isinstance(value, str) and not _UNIX_SECONDS.fullmatch(value):
-            moment = as_utc(datetime.fromisoformat(value.upper()))
+            moment = from_iso(value.upper())
         elif isinstance(value, str | int | float) and not isinstance(value, bool):
             moment = datetime.fromtimestamp(float(value), UTC)
         else:
             raise ValueError(value)
-        if 1000 <= moment.year <= 9000:
+        if 1000 <= as_utc(moment).year <= 9000:
             return moment
     except (ValueError, OverflowError, OSError):
         pass

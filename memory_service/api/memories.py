@@ -20,7 +20,7 @@ from memory_service.api.fields import (
 )
 from memory_service.api.filters import FilterQuery
 from memory_service.api.waiting import ERASURE_STATUSES, Wait, erasure_response, poll
-from memory_service.domain.memory import Kind, Role
+from memory_service.domain.memory import Kind, Origin, Role
 from memory_service.service import long_texts
 from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 
@@ -37,6 +37,11 @@ class MemoryView(View):
     key: str | None
     text: str
     created_at: datetime
+    """When it was said, in UTC."""
+    updated_at: datetime
+    """When it was stored, or last edited."""
+    origin: Origin
+    """The way that it came in."""
     expires_at: datetime | None
     superseded: bool
     """A later note has its key, so it is not recalled."""

@@ -101,7 +101,7 @@ def _view(block: Memory, redacted: int = 0) -> Block:
         session=block.session,
         text=block.text,
         etag=etag(block),
-        updated_at=block.created_at,
+        updated_at=block.updated_at or block.created_at,
         redacted=redacted,
     )
 

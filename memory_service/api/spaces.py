@@ -1,10 +1,10 @@
 """Routes for spaces and their sessions."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Query, Response
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 from starlette.concurrency import run_in_threadpool
 
 from memory_service.api.fields import (
@@ -17,7 +17,8 @@ from memory_service.api.fields import (
     listing,
     make_router,
 )
-from memory_service.api.waiting import ERASURE_STATUSES, Wait, erasure_response
+from memory_service.api.waiting import ERASURE_STATUSES, Wait, erasure_response, poll
+from memory_service.service.sessions import MAX_TITLE_CHARACTERS
 from memory_service.web.dependencies import CurrentCaller, ReadAccess, UseCases, WriteAccess
 
 router = make_router("Spaces", "/v1/spaces")
@@ -29,9 +30,27 @@ class SpaceView(View):
 
 class SessionView(View):
     id: str
+    title: str | None
     messages: int
     first_at: datetime
     last_at: datetime
+
+
+class SessionsQuery(Paging):
+    # Longer than other lists' cursors, since it may hold a time as well.
+    cursor: (
+        Annotated[str, Field(pattern=r"^[0-9]{1,38}$"), WithJsonSchema({"type": "string"})] | None
+    ) = None
+    """The `next` of the previous page."""
+    order: Literal["oldest", "recent"] = "oldest"
+    """In the order begun, or with the latest `last_at` first."""
+
+
+class SessionSettings(StrictRequest):
+    model_config = example({"title": "A weekend in Braga"})
+
+    title: str | None = Field(max_length=MAX_TITLE_CHARACTERS)
+    """Null, or a blank one, removes the title."""
 
 
 class StatusView(View):
@@ -46,6 +65,8 @@ class StatusView(View):
     retention_days: float | None
     """The period in force: the space's own, or else the installation's."""
     reviewer: bool
+    profile: bool
+    timezone: str | None
 
 
 class SpaceSettings(StrictRequest):
@@ -55,6 +76,10 @@ class SpaceSettings(StrictRequest):
     """Erase memories this long after their `created_at`. Null goes back to the default."""
     reviewer: bool = Field(False, strict=True)
     """Have the LLM keep the scratchpad and keyed notes current from new turns."""
+    profile: bool = Field(True, strict=True)
+    """Put the user's standing preferences in every prompt."""
+    timezone: str | None = Field(None, examples=["Europe/Lisbon"])
+    """An IANA name. It dates what came without a UTC offset. Null goes back to UTC."""
 
 
 class Retried(View):
@@ -92,12 +117,32 @@ def retry_failed_jobs(access: WriteAccess, services: UseCases) -> Retried:
 
 @router.get("/{space}/sessions")
 def list_sessions(
-    paging: Annotated[Paging, Query()], access: ReadAccess, services: UseCases
+    options: Annotated[SessionsQuery, Query()], access: ReadAccess, services: UseCases
 ) -> Listing[SessionView]:
     """List a space's sessions."""
-    return listing(
-        services.spaces.sessions(access, *paging.cursor_and_limit), SessionView.model_validate
+    page = services.sessions.page(access, *options.cursor_and_limit, options.order)
+    return listing(page, SessionView.model_validate)
+
+
+@router.patch(
+    "/{space}/sessions/{session}",
+    responses={202: {"model": SessionView, "description": "Changed, but `wait` ran out first."}},
+)
+async def set_title(
+    session: SessionId,
+    body: SessionSettings,
+    options: Wait,
+    access: WriteAccess,
+    services: UseCases,
+    response: Response,
+) -> SessionView:
+    """Give a session a title. The one that it had is erased."""
+    titled, erasure = await run_in_threadpool(
+        services.sessions.set_title, access, session, body.title
     )
+    if options.wait and not await poll(lambda: services.eraser.finished(erasure) or None):
+        response.status_code = 202
+    return SessionView.model_validate(titled)
 
 
 @router.delete("/{space}/sessions/{session}", **ERASURE_STATUSES)

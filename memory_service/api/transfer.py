@@ -31,12 +31,14 @@ class ImportedView(View):
     skipped: int
     """Memories and blocks that are here already, or were erased from here."""
     redacted: int
+    warnings: list[str]
+    """Each setting of the export that the space did not take, and why."""
 
 
 @router.get("/export", response_class=StreamingResponse, responses={200: _CONTENT})
 def export_space(access: ReadAccess, services: UseCases) -> StreamingResponse:
     """Export the space as JSON Lines. An export without its last line, `end`, was cut off."""
-    return StreamingResponse(services.transfer.export(access), media_type=_JSON_LINES)
+    return StreamingResponse(services.exporter.export(access), media_type=_JSON_LINES)
 
 
 @router.post("/import", openapi_extra={"requestBody": _CONTENT})
@@ -49,7 +51,7 @@ async def import_records(request: Request, access: WriteAccess, services: UseCas
         lines = list(islice(_lines(body), services.writer.max_messages + 1))
         services.writer.check_count(len(lines), "body")
         records = [_record(line, f"line {number}", max_depth) for number, line in lines]
-        return ImportedView.model_validate(services.transfer.load(access, records))
+        return ImportedView.model_validate(services.importer.load(access, records))
 
     return await run_in_threadpool(load)
 

@@ -125,6 +125,7 @@ def status(
         show(f"{name:<10} {getattr(state, name):,}")
     show(f"retention  {f'{state.retention_days:g} days' if state.retention_days else 'for ever'}")
     show(f"reviewer   {'on' if state.reviewer else 'off'}")
+    show(f"timezone   {state.timezone or 'UTC'}")
     for error in state.errors:
         show(f"error      {error}")
 

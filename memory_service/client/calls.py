@@ -12,7 +12,7 @@ import httpx2
 
 from memory_service.client.results import Json
 from memory_service.domain import errors
-from memory_service.domain.times import to_iso
+from memory_service.domain.times import to_iso_with_offset
 
 T = TypeVar("T")
 
@@ -131,7 +131,7 @@ def error_for(outcome: httpx2.Response | httpx2.RequestError) -> errors.MemorySe
 
 def _jsonable(value: Any) -> Any:
     if isinstance(value, datetime):
-        return to_iso(value)
+        return to_iso_with_offset(value)
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "model_dump"):  # a message or a content block from a provider's SDK

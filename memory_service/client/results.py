@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, Self, TypedDict
 
-from memory_service.domain.memory import Kind, Role
+from memory_service.domain.memory import Kind, Origin, Role
 
 Json = dict[str, Any]
 
@@ -49,6 +49,7 @@ class Imported(_Result):
     imported: int
     skipped: int
     redacted: int
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +68,8 @@ class Memory(_Result):
     metadata: Json = field(default_factory=dict)
     expires_at: datetime | None = None
     superseded: bool = False
+    updated_at: datetime | None = None
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,6 +132,8 @@ class Status(_Result):
     errors: list[str] = field(default_factory=list)
     retention_days: float | None = None
     reviewer: bool = False
+    profile: bool = True
+    timezone: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,6 +144,7 @@ class Session(_Result):
     messages: int
     first_at: datetime
     last_at: datetime
+    title: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

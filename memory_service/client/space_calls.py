@@ -5,7 +5,7 @@ from datetime import datetime
 from http import HTTPStatus
 from operator import attrgetter, itemgetter
 from types import EllipsisType
-from typing import Any
+from typing import Any, Literal
 
 from memory_service.client.arguments import (
     SpacePaths,
@@ -41,11 +41,17 @@ class SpaceCalls(SpacePaths):
 
     @operation
     def configure(
-        self, *, retention_days: float | EllipsisType | None = ..., reviewer: bool | None = None
+        self,
+        *,
+        retention_days: float | EllipsisType | None = ...,
+        reviewer: bool | None = None,
+        profile: bool | None = None,
+        timezone: str | EllipsisType | None = ...,
     ) -> Call[Status]:
-        """Change the settings that are given. `retention_days=None` removes the space's period."""
-        retention = {} if retention_days is ... else {"retention_days": retention_days}
-        body = encode(without_none(reviewer=reviewer) | retention)
+        """Change the settings that are given. None removes the space's period, or its time zone."""
+        nullable = {"retention_days": retention_days, "timezone": timezone}
+        given = {name: value for name, value in nullable.items() if value is not ...}
+        body = encode(without_none(reviewer=reviewer, profile=profile) | given)
         return Call("PATCH", self._path(), Status._read, body=body, repeatable=True)
 
     @operation
@@ -54,9 +60,15 @@ class SpaceCalls(SpacePaths):
         return Call("POST", self._path("retry"), itemgetter("retried"), repeatable=True)
 
     @listing
-    def sessions(self) -> Call[Session]:
-        """List the space's sessions."""
-        return Call("GET", self._path("sessions"), Session._read)
+    def sessions(self, *, order: Literal["oldest", "recent"] | None = None) -> Call[Session]:
+        """List the space's sessions, in the order begun or with the latest activity first."""
+        return Call("GET", self._path("sessions"), Session._read, without_none(order=order))
+
+    @operation
+    def set_title(self, session: str, title: str | None) -> Call[Session]:
+        """Give a session a title, or with None remove it."""
+        path = self._path("sessions", segment(session, "session"))
+        return Call("PATCH", path, Session._read, body=encode({"title": title}), repeatable=True)
 
     @listing
     def messages(self, session: str) -> Call[Memory]:

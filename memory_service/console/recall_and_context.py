@@ -62,7 +62,7 @@ def try_recall(
 
 
 def _recent_sessions(access: ReadAccess, services: UseCases) -> list[str]:
-    page = services.spaces.sessions(access, 0, _SESSIONS_OFFERED, newest=True)
+    page = services.sessions.page(access, 0, _SESSIONS_OFFERED, "newest")
     return [session.id for session in page.items]
 
 

@@ -15,7 +15,7 @@ router = signed_in_router("/spaces/{space}/sessions")
 def list_sessions(
     access: ReadAccess, services: UseCases, respond: Respond, cursor: Cursor = 0
 ) -> Response:
-    page = services.spaces.sessions(access, cursor, PAGE_SIZE, newest=True)
+    page = services.sessions.page(access, cursor, PAGE_SIZE, "newest")
     return respond.page("sessions", page=page, cursor=cursor)
 
 

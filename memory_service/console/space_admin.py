@@ -69,7 +69,7 @@ def confirm_export(access: ReadAccess, services: UseCases, respond: Respond) -> 
 def export_space(access: ReadAccess, services: UseCases) -> Response:
     named = f"attachment; filename*=UTF-8''{quote(access.name, safe='')}.jsonl"  # RFC 6266
     return StreamingResponse(
-        services.transfer.export(access),
+        services.exporter.export(access),
         media_type="application/x-ndjson",
         headers={"Content-Disposition": named},
     )

@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, get_args
 
+from memory_service.domain.times import local_time
+
 NoteKind = Literal["semantic", "episodic", "procedural"]
 Kind = Literal["message", NoteKind]
-# Scratchpad blocks and summaries are stored as memories, so that they expire and are erased like
-# any other. Their ids hold a "/", so no memory route can name one.
-StoredKind = Literal[Kind, "scratchpad", "summary"]
+# Scratchpad blocks, summaries and titles are stored as memories, so that they expire and are erased
+# like any other. Their ids hold a "/", so no memory route can name one.
+StoredKind = Literal[Kind, "scratchpad", "summary", "title"]
+Origin = Literal["api", "chat", "import", "tool", "reviewer"]
 Role = Literal["system", "developer", "user", "assistant", "tool"]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -42,8 +45,10 @@ class Draft:
     """A memory that is yet to be stored. `parts` is empty unless it has tool calls or results.
 
     `attachments` are digests of its images and files, which tell turns apart but are not stored.
+    `original` is the message as it was sent, if that is to be kept. `created_at` carries its
+    writer's offset, if it has one.
     `sources` are the ids of the memories that a model wrote it from: erasing one erases it too.
-    `seq` and `superseded` are only given by an import, to put an exported memory back as it was.
+    The fields from `seq` on are only given by an import, to put a memory back as it was.
     """
 
     kind: StoredKind
@@ -55,13 +60,20 @@ class Draft:
     agent: str | None = None
     key: str | None = None
     parts: tuple[Part, ...] = ()
-    attachments: tuple[str, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
     created_at: datetime | None = None
     expires_at: datetime | None = None
+    origin: Origin = "api"
+    follows: str | None = None
+    attachments: tuple[str, ...] = ()
+    original: Mapping[str, Any] | None = None
     sources: tuple[str, ...] = ()
+    oldest_source_at: datetime | None = None
     seq: int | None = None
     superseded: bool = False
+    updated_at: datetime | None = None
+    fingerprint: int | None = None
+    content_hash: int | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,7 +81,12 @@ class Memory:
     """A stored memory. Rows are immutable: an edit stores a new one under a new `pk`.
 
     A `pk` is never reused, so whatever was derived from one is valid for as long as it exists.
-    `seq` is a message's place in its session, from 1; erasing leaves gaps.
+    `seq` is a message's place in its session, from 1; erasing leaves gaps. `follows` is the id of
+    the turn before it, where that place does not show it, and is also shown in `metadata`.
+
+    `created_at` is when it was said, in UTC, and `updated_at` is when it was stored or last edited.
+    `utc_offset` is its writer's, in minutes, and `timezone` is its space's. `original` is loaded
+    only by the reads that ask for it.
     """
 
     id: str
@@ -88,9 +105,33 @@ class Memory:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     expires_at: datetime | None = None
     superseded: bool = False
+    origin: Origin = "api"
+    follows: str | None = None
+    updated_at: datetime | None = None
+    utc_offset: int | None = None
+    timezone: str | None = None
+    oldest_source_at: datetime | None = None
+    original: Mapping[str, Any] | None = None
+
+    @property
+    def local_time(self) -> datetime:
+        """When it was said, by the clock of whoever said it."""
+        return local_time(self.created_at, self.utc_offset, self.timezone)
 
     @property
     def recallable(self) -> bool:
         """Whether a search may find it."""
-        hidden = self.kind == "summary" or self.role in ("system", "developer")
+        hidden = self.kind in ("summary", "title") or self.role in ("system", "developer")
         return not (hidden or self.superseded)
+
+
+def own_metadata(memory: Draft | Memory) -> Mapping[str, Any]:
+    """The metadata without the `follows` that the service shows in it."""
+    if memory.follows is None:
+        return memory.metadata
+    return {name: value for name, value in memory.metadata.items() if name != "follows"}
+
+
+def shown_metadata(metadata: Mapping[str, Any], follows: str | None) -> Mapping[str, Any]:
+    """The metadata as callers see it and filter by it, with a chat turn's `follows`."""
+    return metadata if follows is None else {**metadata, "follows": follows}

@@ -1,6 +1,6 @@
 """Spaces and their sessions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 
@@ -9,6 +9,7 @@ class Space:
     """A space as one operation sees it. Erasing a space and making it again gives a new `pk`.
 
     Memories that expire by `now`, or were created before `horizon`, are as good as erased.
+    `secrets` key its hashes of text. The first keys new ones, and the rest came with imports.
     """
 
     pk: int
@@ -17,6 +18,10 @@ class Space:
     horizon: datetime | None = None
     retention_days: float | None = None
     reviewer: bool = False
+    profile: bool = True
+    timezone: str | None = None
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    format_1_tombstones: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,6 +32,7 @@ class Session:
     messages: int
     first_at: datetime
     last_at: datetime
+    title: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

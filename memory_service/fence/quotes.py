@@ -79,14 +79,14 @@ def as_line(memory: Memory, span: Span, defuse: Defuser, *, with_id: bool = Fals
         return ""
     # An excerpt's extent has the id already.
     ending = _extent(memory, span) or (f" (id “{one_line(memory.id)}”)" if with_id else "")
-    return f"- On {_day(memory.created_at)}, {'; '.join(sayings)}{ending}\n"
+    return f"- On {_day(memory.local_time)}, {'; '.join(sayings)}{ending}\n"
 
 
 def as_lines(memory: Memory, span: Span) -> str:
     """Quote a span with its lines kept, each behind a mark that no stored line can leave."""
     sayings = list(_by_part(memory, span)) or [(None, span.of(memory.text))]
     return "".join(
-        f"- On {_day(memory.created_at)}, {_source(memory, part)}{_extent(memory, span)}:\n"
+        f"- On {_day(memory.local_time)}, {_source(memory, part)}{_extent(memory, span)}:\n"
         + _lines(words)
         for part, words in sayings
     )

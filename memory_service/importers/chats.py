@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.ids import check_id
-from memory_service.domain.times import to_iso
+from memory_service.domain.times import to_iso, to_iso_with_offset
 from memory_service.importers import chatgpt, claude
 from memory_service.importers.message_fields import TIME_FIELDS, is_message, message_body
 from memory_service.importers.records import (
@@ -157,10 +157,12 @@ class ChatReader:
         for said, body in zip(waiting, bodies, strict=True):
             thread.session = thread.session or self._name(thread.label, bodies)
             turn_id = digest(thread.session, said.place, None if thread.unique else body)
+            # Ids are made from the time in UTC, as they always were, but the offset is sent too.
+            local = {"created_at": to_iso_with_offset(said.time)} if said.time else {}
             yield TurnRecord(
                 where=said.where,
                 session=thread.session,
-                body=body | {"id": turn_id},
+                body=body | local | {"id": turn_id},
                 time=said.time,
             )
 

@@ -7,8 +7,8 @@ from memory_service.importers.json_values import JsonValue
 from memory_service.importers.records import BadRecordError, ExportRecord, Skipped, expect_object
 from memory_service.importers.times import DateOrder, read_time
 
-_FORMAT = 1
-_TYPES = ("space", "memory", "block", "tombstone")
+_FORMATS = (1, 2)
+_TYPES = ("space", "memory", "block", "session", "tombstone", "turn_tombstone")
 
 
 def is_export(line: object) -> bool:
@@ -30,10 +30,10 @@ def read_export(
             _check_count(name, held, item.value.get("records"))
             held, ended = 0, True
             continue
-        if kind == "space" and (found := item.value.get("format")) != _FORMAT:
+        if kind == "space" and (found := item.value.get("format")) not in _FORMATS:
             raise InvalidError(
-                f"{name} has the format {found!r:.20}, and this release reads {_FORMAT}. "
-                "If a later release wrote it, upgrade to import it."
+                f"{name} has the format {found!r:.20}, and this release reads up to "
+                f"{_FORMATS[-1]}. If a later release wrote it, upgrade to import it."
             )
         held, ended = held + (kind != "space"), False
         yield _record(item, order)
@@ -49,9 +49,10 @@ def _record(item: JsonValue, order: DateOrder | None) -> ExportRecord | Skipped:
         time = read_time(body.get("created_at"), order)
     except BadRecordError as error:
         return error.at(item.where)
-    return ExportRecord(
-        where=item.where, body=body | {"created_at": time} if time else body, time=time
-    )
+    body = body | {"created_at": time} if time else body
+    # A tombstone must hold however old its turn was.
+    expires = body.get("type") != "turn_tombstone"
+    return ExportRecord(where=item.where, body=body, time=time if expires else None)
 
 
 def _check_count(name: str, held: int, written: object) -> None:

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TypeVar
 
 from memory_service.client import Client
@@ -69,15 +69,22 @@ class Importer:
         self._has_waited = False
 
     def run(self, records: Iterable[FileRecord]) -> None:
-        days = self._retry_rate_limited(self._client.status).retention_days
-        for batch in _batches(self._wanted(records, days)):
+        for batch in _batches(self._wanted(records)):
             self._send(batch)
 
-    def _wanted(self, records: Iterable[FileRecord], days: float | None) -> Iterator[_Sendable]:
-        horizon = utc_now() - timedelta(days=days) if days else None
+    def _retention(self) -> tuple[float | None, datetime | None]:
+        """The space's retention period in days, and the time before which nothing is kept."""
+        days = self._retry_rate_limited(self._client.status).retention_days
+        return days, utc_now() - timedelta(days=days) if days else None
+
+    def _wanted(self, records: Iterable[FileRecord]) -> Iterator[_Sendable]:
+        days, horizon = self._retention()
         for record in records:
             if isinstance(record, Skipped):
                 self._skip(record)
+            elif isinstance(record, ExportRecord) and record.body.get("type") == "space":
+                self._send([record])  # at once, since it may bring a period of its own
+                days, horizon = self._retention()
             elif (
                 horizon
                 and not isinstance(record, NoteRecord)
@@ -123,6 +130,8 @@ class Importer:
         if isinstance(first, ExportRecord):
             loaded = self._client.import_records(bodies)
             added, present, redacted = loaded.imported, loaded.skipped, loaded.redacted
+            for warning in loaded.warnings:
+                self._warn(warning)
         else:
             written = (
                 self._client.add(first.session, bodies)

@@ -8,7 +8,7 @@ from typing import Literal
 from dateutil import parser
 
 from memory_service.domain.errors import InvalidError
-from memory_service.domain.times import as_utc
+from memory_service.domain.times import as_utc, offset_of, with_offset
 from memory_service.importers.records import BadRecordError
 
 DateOrder = Literal["dmy", "mdy"]
@@ -22,7 +22,7 @@ _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
 
 
 def read_time(value: object, order: DateOrder | None) -> datetime | None:
-    """Parse a time from a number or text, or return None if there is none.
+    """Parse a time from a number or text, with its offset, or return None if there is none.
 
     An unreadable time skips its record. A date that could be either of two days stops the import.
     """
@@ -30,7 +30,8 @@ def read_time(value: object, order: DateOrder | None) -> datetime | None:
         return None
     with suppress(ValueError, ArithmeticError):
         if isinstance(value, str) and not _NUMBER.fullmatch(value.strip()):
-            return as_utc(_from_text(value.strip(), order))
+            moment = _from_text(value.strip(), order)
+            return with_offset(as_utc(moment), offset_of(moment) or None)
         if isinstance(value, str | int | float) and not isinstance(value, bool):
             return _from_unix_time(float(value))
     raise BadRecordError("its time is not a full date with a known zone, as 2024-03-01T09:00Z is")

@@ -16,16 +16,18 @@ from memory_service.server.storage import claim_renewal_task
 from memory_service.service.chat.exchanges import Chat
 from memory_service.service.context import ContextBuilder
 from memory_service.service.erasure import Eraser
+from memory_service.service.exporting import Exporter
 from memory_service.service.health import Health
+from memory_service.service.importing import ExportImporter
 from memory_service.service.intake import Intake
 from memory_service.service.keys import Keys, RateLimiter
 from memory_service.service.memories import Memories
 from memory_service.service.recall import Recall
 from memory_service.service.scratchpad import Scratchpad
 from memory_service.service.services import Services
+from memory_service.service.sessions import Sessions
 from memory_service.service.spaces import SpaceManager
 from memory_service.service.tools import Tools
-from memory_service.service.transfer import Transfer
 from memory_service.service.writer import Writer
 from memory_service.settings import Settings
 from memory_service.store.database import Database
@@ -92,7 +94,9 @@ def assemble(
         tools=Tools(writer, memories, recall, scratchpad),
         spaces=SpaceManager(database, spaces, bool(settings.llm_model)),
         eraser=Eraser(database, spaces, erasing),
-        transfer=Transfer(database, spaces, writer),
+        sessions=Sessions(database, spaces, intake),
+        exporter=Exporter(database, spaces),
+        importer=ExportImporter(database, spaces, writer, bool(settings.llm_model)),
         keys=build_keys(settings, database),
         health=Health(database, index),
     )

@@ -14,7 +14,7 @@ from memory_service.domain.page import Page
 from memory_service.domain.space import Space
 from memory_service.service.erasure import Erasure
 from memory_service.service.intake import Intake
-from memory_service.store import audit, erasure, identity, memories, writes
+from memory_service.store import audit, erasure, identity, keyed_notes, memories, writes
 from memory_service.store.database import Database, Transaction
 from memory_service.store.spaces import Spaces
 
@@ -38,14 +38,23 @@ class Memories:
             return memories.page(tx, space, only, cursor, limit, newest=newest) if space else Page()
 
     def history(
-        self, access: Readable, session: str, cursor: int, limit: int, *, newest: bool = False
+        self,
+        access: Readable,
+        session: str,
+        cursor: int,
+        limit: int,
+        *,
+        newest: bool = False,
+        originals: bool = False,
     ) -> Page[Memory]:
-        """List a session's messages."""
+        """List a session's messages, and with `originals` also each as it was sent."""
         check_id(session, "session")
         with self.database.read() as tx:
             if (space := self.spaces.find(tx, access.name)) is None:
                 return Page()
-            return memories.history(tx, space, session, cursor, limit, newest=newest)
+            return memories.history(
+                tx, space, session, cursor, limit, newest=newest, originals=originals
+            )
 
     def edit(
         self,
@@ -63,14 +72,14 @@ class Memories:
         new_metadata, in_metadata = self.intake.metadata(metadata or {})
         with self.database.write() as tx:
             space, old = self._find(tx, access, memory_id, lock=True)
-            if text == "" and old.kind != "message":
+            if text is not None and old.kind != "message" and keyed_notes.is_blank(text):
                 raise InvalidError("A note cannot be empty. Delete it instead.", field="text")
             new = old if metadata is None else replace(old, metadata=new_metadata)
             if text is not None and new_text != old.text:
                 new = replace(new, text=new_text, parts=parts_after_edit(old.parts, new_text))
             if identity.fingerprint(new) != identity.fingerprint(old):
                 new = writes.rewrite(tx, space, old, new)
-                audit.record(tx, access.caller.id, "edit_memory", space.name, old.id)
+                audit.record(tx, access.caller.id, "edit_memory", space.name, audit.target_for(old))
         return new, in_text + in_metadata, Erasure(space.pk)
 
     def erase(self, access: Writable, memory_id: str, *, by_model: bool = False) -> Erasure:
@@ -79,8 +88,8 @@ class Memories:
             space, memory = self._find(tx, access, memory_id, lock=True)
             if by_model and memory.kind == "procedural":
                 raise ForbiddenError("A model cannot delete a standing rule; a person must.")
-            erasure.erase(tx, space.pk, [memory.pk])
-            audit.record(tx, access.caller.id, "erase_memory", space.name, memory.id)
+            erasure.erase(tx, space, [memory.pk])
+            audit.record(tx, access.caller.id, "erase_memory", space.name, audit.target_for(memory))
         return Erasure(space.pk)
 
     def _find(

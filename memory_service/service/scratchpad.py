@@ -101,7 +101,7 @@ class Scratchpad:
         with self.database.write() as tx:
             space = self.spaces.find_or_create(tx, access.name)
             block = _require_block(_load_checked(tx, space, ref), ref)
-            erasure.erase(tx, space.pk, [block.pk])
+            erasure.erase(tx, space, [block.pk])
             audit.record(tx, access.caller.id, "erase_block", space.name, block.id)
         return Erasure(space.pk)
 
@@ -120,7 +120,6 @@ class Scratchpad:
                 key=ref.name,
                 session=ref.session,
                 text=check_block_size(text),  # redaction can lengthen it
-                sources=writes.inherited_sources(tx, old, text) if old else (),
             )
             return writes.overwrite(tx, space, draft), redacted
 

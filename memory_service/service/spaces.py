@@ -7,8 +7,9 @@ from typing import Any
 from memory_service.domain.access import Caller, Readable, Writable
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.page import Page
-from memory_service.domain.space import Session, Space
-from memory_service.store import audit, backlog, erasure, jobs, sessions, spaces
+from memory_service.domain.space import Space
+from memory_service.domain.times import check_timezone
+from memory_service.store import audit, backlog, erasure, jobs, spaces
 from memory_service.store.backlog import Backlog
 from memory_service.store.database import Database
 from memory_service.store.spaces import Spaces
@@ -23,6 +24,8 @@ class Status:
 
     retention_days: float | None
     reviewer: bool = False
+    profile: bool = True
+    timezone: str | None = None
     memories: int = 0
     sessions: int = 0
     queue: tuple[Backlog, ...] = ()
@@ -50,22 +53,18 @@ class SpaceManager:
         with self.database.read() as tx:
             return self.spaces.page(tx, caller.may_read, cursor, limit)
 
-    def sessions(
-        self, access: Readable, cursor: int, limit: int, *, newest: bool = False
-    ) -> Page[Session]:
-        with self.database.read() as tx:
-            space = self.spaces.find(tx, access.name)
-            return sessions.page(tx, space, cursor, limit, newest=newest) if space else Page()
-
     def status(self, access: Readable) -> Status:
         with self.database.read() as tx:
             if (space := self.spaces.find(tx, access.name)) is None:
                 return Status(self.spaces.retention_days)
             queue = tuple(backlog.summary(tx, space.pk))
-            return Status(space.retention_days, space.reviewer, *spaces.count(tx, space), queue)
+            settings = space.retention_days, space.reviewer, space.profile, space.timezone
+            return Status(*settings, *spaces.count(tx, space), queue)
 
     def configure(self, access: Writable, changes: Mapping[str, Any]) -> None:
-        """`changes` may set `retention_days`, where None means the default, and `reviewer`."""
+        """Change some of the space's settings, which `spaces.DEFAULT_SETTINGS` lists."""
+        if changes.get("timezone") is not None:
+            check_timezone(changes["timezone"])
         if changes.get("reviewer") and not self.has_llm:
             raise InvalidError(
                 "The reviewer needs an LLM. Set MEMORY_LLM_MODEL and restart the service.",

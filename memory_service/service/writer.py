@@ -57,7 +57,7 @@ class Writer:
             draft, found = self.intake.admit(draft, place)
             if not draft.id:
                 draft = replace(draft, id=_id_for(idempotency_key, number))
-            admitted.append(draft)
+            admitted.append(replace(draft, origin="tool") if by_model else draft)
             redacted += found
         ids = tuple(str(draft.id) for draft in admitted)
 
@@ -118,7 +118,7 @@ def _unseen(tx: Transaction, space: Space, drafts: Sequence[Draft]) -> list[Draf
     new: dict[str, Draft] = {}
     for memory_id, draft in zip(ids, drafts, strict=True):
         if memory_id in taken:
-            same = _repeats(tx, draft, *taken[memory_id])
+            same = _repeats(tx, space, draft, *taken[memory_id])
         elif memory_id in erased:
             continue
         else:
@@ -133,10 +133,12 @@ def _unseen(tx: Transaction, space: Space, drafts: Sequence[Draft]) -> list[Draf
     return list(new.values())
 
 
-def _repeats(tx: Transaction, draft: Draft, pk: int, first_fingerprint: int) -> bool:
+def _repeats(tx: Transaction, space: Space, draft: Draft, pk: int, first_fingerprint: int) -> bool:
     """Whether the draft says what a memory said when it was first written, or says now."""
     sent = identity.fingerprint(draft)
-    return sent == first_fingerprint or sent == identity.fingerprint(memories.by_pks(tx, [pk])[pk])
+    if first_fingerprint in identity.under_each_secret(space, sent):
+        return True
+    return sent == identity.fingerprint(memories.by_pks(tx, [pk])[pk])
 
 
 def _protect_rules(tx: Transaction, space: Space, drafts: Sequence[Draft]) -> None:

@@ -1,11 +1,14 @@
 """The audit log of who exported, edited or erased what. It holds ids, never text."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
+from memory_service.domain.memory import Memory
 from memory_service.domain.page import Page, page_of
 from memory_service.domain.times import utc_now
+from memory_service.domain.turn_keys import key_in_format_1_id
 from memory_service.store.database import Transaction
 from memory_service.store.schema import audit
 
@@ -20,6 +23,8 @@ Action = Literal[
     "create_key",
     "revoke_key",
 ]
+
+_MADE_BY_AN_IMPORTER = re.compile(r"[0-9a-f]{20}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +42,12 @@ def record(
     """Add an entry, which commits together with the action that it describes."""
     row = {"actor": actor, "action": action, "space": space, "target": target}
     tx.run(audit.insert().values(at=utc_now(), **row))
+
+
+def target_for(memory: Memory) -> str | None:
+    """The memory's id, or None if that is a hash of its words and so could confirm a guess."""
+    imported = memory.origin == "import" and _MADE_BY_AN_IMPORTER.fullmatch(memory.id)
+    return None if imported or key_in_format_1_id(memory.id) else memory.id
 
 
 def page(tx: Transaction, cursor: int, limit: int) -> Page[AuditRecord]:

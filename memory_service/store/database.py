@@ -183,9 +183,10 @@ class Database:
         if self.postgres:
             return
         with self._one_writer, self._connect() as connection:
-            connection.exec_driver_sql(
-                "DELETE FROM bodies WHERE pk NOT IN (SELECT pk FROM memories)"
-            )
+            for table in ("bodies", "originals"):
+                connection.exec_driver_sql(
+                    f"DELETE FROM {table} WHERE pk NOT IN (SELECT pk FROM memories)"
+                )
             connection.exec_driver_sql("VACUUM")
         self.scrub()
 

@@ -5,47 +5,45 @@ log. So an erasure holds at once for every read, and a crash cannot leave it hal
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from memory_service.domain.space import Space
-from memory_service.store import bodies, identity, jobs, schema
+from memory_service.store import bodies, identity, jobs, rereads, schema, turn_tombstones
 from memory_service.store.database import Transaction
 from memory_service.store.memories import in_batches
 from memory_service.store.schema import memories, sessions, sources, spaces
 
-_m = memories.c
+_m, _s = memories.c, sessions.c
 _OUTLINE = sa.select(_m.pk, _m.id, _m.kind, _m.session, _m.seq)
+_NEVER_INDEXED = ("summary", "title")
 
 
-def erase(
-    tx: Transaction,
-    space: int,
-    pks: Sequence[int],
-    *,
-    tombstones: bool = True,
-    derived: bool = True,
-) -> None:
-    """Erase memories and, if `derived`, what a model wrote from them."""
+def erase(tx: Transaction, space: Space, pks: Sequence[int]) -> None:
+    """Erase memories for good, with what a model wrote from them.
+
+    The reviewer writes its notes again from the turns that remain, but not one that is named here.
+    """
     for some in in_batches(pks):
-        rows = tx.rows(_OUTLINE.where(_m.pk.in_(some)))
-        _delete(tx, some)
-        written = [row for row in rows if row.kind != "summary"]
-        jobs.enqueue(tx, "remove", space, (row.pk for row in written))
-        jobs.enqueue(tx, "scrub", space, [space])
-        if tombstones:
-            identity.add_tombstones(tx, space, (identity.hashed(row.id) for row in written))
-        if derived:
-            erase(tx, space, _written_from(tx, space, rows) + _summaries_of(tx, space, rows))
+        _reject_findings(tx, space, some)
+        _erase(tx, space, some)
+
+
+def remove(tx: Transaction, space: Space, pks: Sequence[int], *, derived: bool = True) -> None:
+    """Erase memories that others are about to replace, so leave no tombstones for them.
+
+    If `derived`, what a model wrote from them goes too.
+    """
+    for some in in_batches(pks):
+        _remove(tx, space, tx.rows(_OUTLINE.where(_m.pk.in_(some))), derived=derived)
 
 
 def erase_session(tx: Transaction, space: Space, session: int) -> None:
-    """Erase a session with its turns, its summary and its blocks."""
-    erase(tx, space.pk, tx.values(sa.select(_m.pk).where(_m.session == session)))
-    tx.run(sessions.delete().where(sessions.c.pk == session))
-    jobs.forget_session(tx, session)
+    """Erase a session with its turns, its summary, its title and its blocks."""
+    erase(tx, space, tx.values(sa.select(_m.pk).where(_m.session == session)))
+    _drop_session(tx, session)
     jobs.enqueue(tx, "scrub", space.pk, [space.pk])
 
 
@@ -56,7 +54,9 @@ def erase_expired(tx: Transaction, space: Space, limit: int) -> int:
         expired.append(_m.created_at < space.horizon)
     queries = (sa.select(_m.pk).where(_m.space == space.pk, each).limit(limit) for each in expired)
     pks = list({pk for query in queries for pk in tx.values(query)})
-    erase(tx, space.pk, pks)
+    for some in in_batches(pks):
+        rereads.request(tx, space, some)  # a note expires with the first of its sources
+        _erase(tx, space, some)
     return len(pks)
 
 
@@ -76,17 +76,71 @@ def drop_some(tx: Transaction, space: int, limit: int) -> bool:
     return True
 
 
+def rejected_finding(key: str | None, source: str) -> str:
+    """The id whose tombstone says that a person erased what the reviewer made of a turn."""
+    return f"finding/{source}/{key}"
+
+
+def _erase(tx: Transaction, space: Space, pks: Sequence[int]) -> None:
+    rows = tx.rows(_OUTLINE.where(_m.pk.in_(pks)))
+    turn_tombstones.mark_erased(tx, space, pks)
+    identity.mark_erased(tx, space, (row.id for row in rows if row.kind not in _NEVER_INDEXED))
+    touched = _remove(tx, space, rows, derived=True)
+    _settle_sessions(tx, space, {row.session for row in rows if row.session} | touched)
+
+
+def _remove(tx: Transaction, space: Space, rows: Sequence[Any], *, derived: bool) -> set[int]:
+    """Delete rows, and queue their clean-up. Returns the sessions that lost derived text."""
+    _delete(tx, [row.pk for row in rows])
+    jobs.enqueue(tx, "remove", space.pk, (r.pk for r in rows if r.kind not in _NEVER_INDEXED))
+    jobs.enqueue(tx, "scrub", space.pk, [space.pk] if rows else [])
+    touched: set[int] = set()
+    if rows and derived:
+        for some in in_batches(_written_from(tx, space, rows) + _summaries_of(tx, rows)):
+            rereads.request(tx, space, some)
+            theirs = tx.rows(_OUTLINE.where(_m.pk.in_(some)))
+            identity.mark_erased(tx, space, (r.id for r in theirs if r.kind not in _NEVER_INDEXED))
+            touched |= {row.session for row in theirs if row.session}
+            touched |= _remove(tx, space, theirs, derived=True)
+    return touched
+
+
+def _settle_sessions(tx: Transaction, space: Space, pks: Collection[int]) -> None:
+    """Update the sessions that lost something. One that holds nothing more loses its name."""
+    if not pks:
+        return
+    turns = sa.select(sa.func.max(_m.created_at)).where(_m.session == _s.pk, _m.seq.is_not(None))
+    tx.run(sessions.update().where(_s.pk.in_(pks)).values(last_at=turns.scalar_subquery()))
+    turnless = sa.select(_s.pk).where(_s.pk.in_(pks), _s.last_at.is_(None))
+    about_turns = sa.select(_m.pk).where(_m.session.in_(turnless), _m.kind != "scratchpad")
+    remove(tx, space, tx.values(about_turns), derived=False)
+    for pk in tx.values(turnless.where(~sa.exists().where(_m.session == _s.pk))):
+        _drop_session(tx, pk)
+
+
+def _drop_session(tx: Transaction, session: int) -> None:
+    tx.run(sessions.delete().where(_s.pk == session))
+    jobs.forget_session(tx, session)
+
+
+def _reject_findings(tx: Transaction, space: Space, pks: Sequence[int]) -> None:
+    """Keep the reviewer from writing these again when it rereads the turns behind them."""
+    query = sa.select(_m.key, sources.c.source).join_from(sources, memories)
+    rows = tx.rows(query.where(sources.c.derived.in_(pks)))
+    identity.mark_erased(tx, space, (rejected_finding(*row) for row in rows))
+
+
 def _delete(tx: Transaction, pks: Sequence[int]) -> None:
     bodies.erase(tx, pks)
     tx.run(memories.delete().where(_m.pk.in_(pks)))
 
 
-def _written_from(tx: Transaction, space: int, rows: Sequence[Any]) -> list[int]:
-    chosen = sources.c.space == space, sources.c.source.in_([row.id for row in rows])
+def _written_from(tx: Transaction, space: Space, rows: Sequence[Any]) -> list[int]:
+    chosen = sources.c.space == space.pk, sources.c.source.in_([row.id for row in rows])
     return list(tx.values(sa.select(sources.c.derived).where(*chosen).distinct()))
 
 
-def _summaries_of(tx: Transaction, space: int, rows: Sequence[Any]) -> list[int]:
+def _summaries_of(tx: Transaction, rows: Sequence[Any]) -> list[int]:
     turns = sorted((row for row in rows if row.seq is not None), key=lambda row: -row.seq)
     earliest = {row.session: row.seq for row in turns}
     query = sa.select(_m.pk, _m.session, schema.bodies.c.metadata).where(

@@ -1,12 +1,18 @@
-"""Hashes, tombstones and idempotency keys, which tell a repeated write from a new one."""
+"""Hashes, tombstones and idempotency keys, which tell a repeated write from a new one.
+
+A hash that outlives the words it was made from is keyed with a secret of the space, so that it
+confirms no guess at them by itself. An import brings its own secrets along, so a stored hash is
+looked for under each of `Space.secrets`, and a new one is made with the first.
+"""
 
 import json
+import secrets
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 
 import sqlalchemy as sa
 
-from memory_service.domain.memory import Draft, Memory
+from memory_service.domain.memory import Draft, Memory, own_metadata
 from memory_service.domain.space import Space
 from memory_service.store.bodies import parts_to_json
 from memory_service.store.database import Transaction
@@ -17,10 +23,30 @@ _FEW = 20  # hashing this many ids takes as long as a statement
 _sorted_json = json.JSONEncoder(sort_keys=True).encode
 
 
+def new_secret() -> str:
+    return secrets.token_hex(16)
+
+
+def keyed(secret: str, value: str | int) -> int:
+    """Hash a value, which is mostly a plain hash, under a secret."""
+    keyed_hash = blake2b(str(value).encode(), key=secret.encode(), digest_size=8)
+    return int.from_bytes(keyed_hash.digest(), signed=True)
+
+
+def under_each_secret(space: Space, value: str | int) -> list[int]:
+    """List the keyed hashes that may stand for a value in this space."""
+    return [keyed(secret, value) for secret in space.secrets]
+
+
+def tombstone(secret: str, id_hash: str) -> str:
+    """Key the plain hash of an id, which is `hashed(id)` and was format 1's tombstone."""
+    return blake2b(id_hash.encode(), key=secret.encode(), digest_size=16).hexdigest()
+
+
 def fingerprint(memory: Draft | Memory) -> int:
     """Hash a memory's content. Times are left out, since a retry may stamp new ones."""
     about = [memory.kind, memory.session, memory.role, memory.name, memory.agent, memory.key]
-    said = [memory.text, parts_to_json(memory.parts), memory.metadata]
+    said = [memory.text, parts_to_json(memory.parts), own_metadata(memory)]
     return _number(_sorted_json([about, said]))
 
 
@@ -48,7 +74,7 @@ def erased_ids(tx: Transaction, space: Space, ids: Sequence[str]) -> set[str]:
     query = sa.select(tombstones.c.id_hash).where(tombstones.c.space == space.pk)
     if len(ids) > _FEW and tx.value(query.limit(1)) is None:
         return set()
-    by_hash = {hashed(memory_id): memory_id for memory_id in ids}
+    by_hash = {tombstone(secret, hashed(each)): each for each in ids for secret in space.secrets}
     return {
         by_hash[id_hash]
         for some in in_batches(list(by_hash))
@@ -56,8 +82,14 @@ def erased_ids(tx: Transaction, space: Space, ids: Sequence[str]) -> set[str]:
     }
 
 
-def add_tombstones(tx: Transaction, space: int, id_hashes: Iterable[str]) -> None:
-    rows = [{"space": space, "id_hash": id_hash} for id_hash in id_hashes]
+def mark_erased(tx: Transaction, space: Space, ids: Iterable[str]) -> None:
+    """Leave a tombstone for each id, so that it is never stored again."""
+    add_tombstones(tx, space, (tombstone(space.secrets[0], hashed(each)) for each in ids))
+
+
+def add_tombstones(tx: Transaction, space: Space, id_hashes: Iterable[str]) -> None:
+    """Store tombstones that are keyed already."""
+    rows = [{"space": space.pk, "id_hash": id_hash} for id_hash in id_hashes]
     tx.run_each(tx.insert(tombstones).on_conflict_do_nothing(), rows)
 
 

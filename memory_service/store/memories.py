@@ -3,16 +3,17 @@
 import json
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from memory_service.domain.filter import Filter
-from memory_service.domain.memory import Memory, StoredKind
+from memory_service.domain.memory import Memory, StoredKind, shown_metadata
 from memory_service.domain.page import Page, page_of
 from memory_service.domain.space import Space
-from memory_service.store.bodies import parts_from_json
+from memory_service.store.bodies import parts_from_json, read_originals
 from memory_service.store.database import Transaction
 from memory_service.store.list_parameters import numbers
 from memory_service.store.schema import bodies, memories, sessions, sources, spaces
@@ -26,6 +27,8 @@ _CHARACTERS_AT_ONCE = 8_000_000
 FULL_ROWS = sa.select(
     *(_m.pk, _m.id, _m.kind, _m.seq, _m.role, _m.name, _m.agent, _m.key),
     *(_m.created_at, _m.expires_at, _m.superseded, _m.position),
+    *(_m.origin, _m.follows, _m.updated_at, _m.utc_offset, _m.oldest_source_at),
+    spaces.c.timezone,
     *(bodies.c.parts, bodies.c.metadata, bodies.c.text),
     spaces.c.name.label("space"),
     sessions.c.name.label("session"),
@@ -45,7 +48,8 @@ def from_row(row: Any) -> Memory:
     del fields["position"]
     parts, metadata = fields["parts"], fields["metadata"]
     fields["parts"] = () if parts == "[]" else parts_from_json(json.loads(parts))
-    fields["metadata"] = {} if metadata == "{}" else json.loads(metadata)
+    own = {} if metadata == "{}" else json.loads(metadata)
+    fields["metadata"] = shown_metadata(own, fields["follows"])
     return Memory(**fields)
 
 
@@ -97,22 +101,44 @@ def page(
 
 
 def history(
-    tx: Transaction, space: Space, session: str, cursor: int, limit: int, *, newest: bool = False
+    tx: Transaction,
+    space: Space,
+    session: str,
+    cursor: int,
+    limit: int,
+    *,
+    newest: bool = False,
+    originals: bool = False,
 ) -> Page[Memory]:
-    """List a session's messages in order, or in reverse. The cursor is a `seq`."""
+    """List a session's messages in order, or in reverse. The cursor is a `seq`.
+
+    With `originals`, each also has the message as it was sent, if that was kept.
+    """
     chosen = live(space) & (_m.session == session_pk(space, session)) & _m.seq.is_not(None)
-    return _page(tx, chosen, _m.seq, cursor, limit, newest)
+    return _page(tx, chosen, _m.seq, cursor, limit, newest, originals)
 
 
 def exportable(tx: Transaction, space: Space, cursor: int, limit: int) -> Page[Memory]:
     """List all that an export holds, in the order written."""
-    return _page(tx, live(space) & (_m.kind != "summary"), _m.position, cursor, limit, False)
+    chosen = live(space) & _m.kind.not_in(("summary", "title"))
+    return _page(tx, chosen, _m.position, cursor, limit, newest=False, originals=True)
+
+
+def with_originals(tx: Transaction, loaded: Sequence[Memory]) -> tuple[Memory, ...]:
+    """Give each of these live memories its `original`, if it has one."""
+    found = read_originals(tx, [memory.pk for memory in loaded])
+    return tuple(replace(m, original=found[m.pk]) if m.pk in found else m for m in loaded)
 
 
 def across_spaces(tx: Transaction, after: int, limit: int) -> list[tuple[int, int]]:
     """List the `pk` and the space of each memory in the installation."""
     query = sa.select(_m.pk, _m.space).where(_m.pk > after).order_by(_m.pk).limit(limit)
     return [(pk, space) for pk, space in tx.rows(query)]
+
+
+def any_in(tx: Transaction, space: Space) -> bool:
+    """Whether a space holds anything that has not expired."""
+    return tx.value(sa.select(_m.pk).where(live(space)).limit(1)) is not None
 
 
 def total(tx: Transaction) -> int:
@@ -135,15 +161,18 @@ def _page(
     cursor: int,
     limit: int,
     newest: bool,
+    originals: bool = False,
 ) -> Page[Memory]:
     if cursor:
         chosen &= order < cursor if newest else order > cursor
-    outline = sa.select(_m.pk, _m.size, order.label("cursor")).where(chosen)
+    size = _m.size + sa.func.coalesce(_m.original_size, 0) if originals else _m.size
+    outline = sa.select(_m.pk, size.label("size"), order.label("cursor")).where(chosen)
     rows = tx.rows(outline.order_by(order.desc() if newest else order).limit(limit + 1))
     limit = min(limit, _count_loadable([row.size for row in rows]))
     pks = page_of(rows, limit, lambda row: row.pk, lambda row: row.cursor)
     loaded = by_pks(tx, pks.items)
-    return Page(tuple(loaded[pk] for pk in pks.items if pk in loaded), pks.next)
+    items = tuple(loaded[pk] for pk in pks.items if pk in loaded)
+    return Page(with_originals(tx, items) if originals else items, pks.next)
 
 
 def _count_loadable(sizes: Sequence[int]) -> int:

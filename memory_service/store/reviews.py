@@ -72,7 +72,7 @@ def signed(tx: Transaction, draft: Draft, basis: Sequence[Memory]) -> Draft:
 
 def put(tx: Transaction, space: Space, draft: Draft) -> None:
     """Store a signed draft in the place of its rivals. A full scratchpad gets no new block."""
-    erasure.erase(tx, space.pk, [rival.pk for rival in rivals(tx, space, draft)])
+    erasure.erase(tx, space, [rival.pk for rival in rivals(tx, space, draft)])
     if draft.kind != "scratchpad":
         writes.add(tx, space, [draft])
     elif len(blocks.in_scope(tx, space, draft.session)) < blocks.MAX_BLOCKS:

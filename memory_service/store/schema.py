@@ -42,6 +42,11 @@ spaces = sa.Table(
     sa.Column("retention_days", sa.Float),
     sa.Column("reviewer", sa.Boolean, nullable=False, default=False),
     sa.Column("last_position", sa.BigInteger, nullable=False, default=0),
+    sa.Column("profile", sa.Boolean, nullable=False, default=True),
+    sa.Column("timezone", sa.Text),
+    sa.Column("secrets", sa.Text, nullable=False),  # separated by spaces; see `identity.py`
+    # Whether it may hold tombstones of chat turns whose ids were hashes of their words.
+    sa.Column("format_1_tombstones", sa.Boolean, nullable=False, default=False),
     sqlite_autoincrement=True,
 )
 
@@ -53,6 +58,11 @@ sessions = sa.Table(
     sa.Column("name", sa.Text, nullable=False),
     sa.Column("last_seq", sa.BigInteger, nullable=False, default=0),
     sa.Column("reviewed_seq", sa.BigInteger, nullable=False, default=0),
+    sa.Column("last_at", Instant),  # the latest `created_at` of its turns
+    # What the chat routes have learnt about it; see `service/chat/alignment.py`.
+    sa.Column("resends", sa.Boolean, nullable=False, default=False),
+    sa.Column("repeated_seq", sa.BigInteger, nullable=False, default=0),
+    sa.Index("sessions_by_activity", "space", "last_at", "pk"),
     sa.Index("sessions_by_name", "space", "name", unique=True),
     sa.Index("sessions_in_order", "space", "pk"),
     sqlite_autoincrement=True,
@@ -74,18 +84,30 @@ memories = sa.Table(
     sa.Column("traits", sa.BigInteger),  # null until a passage of it has been indexed
     sa.Column("size", sa.Integer, nullable=False),  # of the text, in characters
     sa.Column("digest", sa.BigInteger, nullable=False),  # of the text, for spotting repeats
-    sa.Column("fingerprint", sa.BigInteger, nullable=False),  # of the content as first written
+    sa.Column("fingerprint", sa.BigInteger, nullable=False),  # keyed; of it as first written
     sa.Column("position", sa.BigInteger, nullable=False),  # in its space; an edit keeps it
     sa.Column("id", sa.Text, nullable=False),
     sa.Column("agent", sa.Text),
     sa.Column("key", sa.Text),
     sa.Column("tags", sa.Text, nullable=False),  # hashes of the metadata, for filters
+    sa.Column("updated_at", Instant, nullable=False),
+    sa.Column("utc_offset", sa.Integer),  # the writer's, in minutes
+    sa.Column("oldest_source_at", Instant),  # retention hides a model's text with its first source
+    sa.Column("origin", sa.Text, nullable=False),
+    sa.Column("follows", sa.Text),  # the id of the turn before it, unless that is the last `seq`
+    sa.Column("content_hash", sa.BigInteger),  # keyed; what a resent turn is recognised by
+    sa.Column("original_size", sa.Integer),  # null unless it has a row in `originals`
+    sa.Column("labelled", sa.Integer),  # the version of the heads that labelled its sentences
     sa.Index("memories_by_id", "space", "id", unique=True),
     sa.Index("memories_by_seq", "session", "seq", unique=True),
     sa.Index("memories_by_role", "session", "role", "seq"),
     sa.Index("memories_by_position", "space", "position"),
     sa.Index("memories_by_age", "space", "created_at"),
-    sa.Index("memories_by_kind", "space", "kind", "key"),
+    sa.Index("memories_by_kind", "space", "kind", "key", "superseded"),
+    _partial_index(
+        "memories_by_content", "content_hash IS NOT NULL", "space", "content_hash", "session", "seq"
+    ),
+    _partial_index("memories_by_follows", "follows IS NOT NULL", "space", "follows"),
     _partial_index("memories_by_expiry", "expires_at IS NOT NULL", "expires_at"),
     sqlite_autoincrement=True,
 )
@@ -101,12 +123,43 @@ bodies = sa.Table(
     sa.Column("text", sa.Text, nullable=False),
 )
 
+# A message as it was sent, under the same pk. Like `bodies`, it is only appended to.
+originals = sa.Table(
+    "originals",
+    metadata,
+    sa.Column("pk", Pk, primary_key=True, autoincrement=False),
+    sa.Column("message", sa.Text, nullable=False),  # JSON
+)
+
 passages = sa.Table(
     "passages",
     metadata,
     sa.Column("memory", sa.BigInteger, _deleted_with("memories"), primary_key=True),
     sa.Column("start", sa.Integer, primary_key=True),
     sa.Column("end", sa.Integer, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+sentences = sa.Table(
+    "sentences",
+    metadata,
+    sa.Column("memory", sa.BigInteger, _deleted_with("memories"), primary_key=True),
+    sa.Column("start", sa.Integer, primary_key=True),
+    sa.Column("end", sa.Integer, nullable=False),
+    sa.Column("labels", sa.Integer, nullable=False),  # bit flags
+    sqlite_with_rowid=False,
+)
+
+# A standing preference, as a span of the turn that said it.
+profile_lines = sa.Table(
+    "profile_lines",
+    metadata,
+    sa.Column("memory", sa.BigInteger, _deleted_with("memories"), primary_key=True),
+    sa.Column("subtopic", sa.Text, primary_key=True),
+    sa.Column("space", sa.BigInteger, nullable=False),
+    sa.Column("start", sa.Integer, nullable=False),
+    sa.Column("end", sa.Integer, nullable=False),
+    sa.Index("profile_lines_by_space", "space"),
     sqlite_with_rowid=False,
 )
 
@@ -120,11 +173,39 @@ sources = sa.Table(
     sa.Index("sources_by_source", "space", "source"),
 )
 
+# Turns that the reviewer is to read again, because what it wrote from them was erased.
+rereads = sa.Table(
+    "rereads",
+    metadata,
+    sa.Column("session", sa.BigInteger, _deleted_with("sessions"), primary_key=True),
+    sa.Column("seq", sa.BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+# A keyed hash of each erased id.
 tombstones = sa.Table(
     "tombstones",
     metadata,
     sa.Column("space", sa.BigInteger, _deleted_with("spaces"), primary_key=True),
     sa.Column("id_hash", sa.Text, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+# Where an erased or corrected turn stood, and a keyed hash of what it said.
+turn_tombstones = sa.Table(
+    "turn_tombstones",
+    metadata,
+    sa.Column("space", sa.BigInteger, _deleted_with("spaces"), primary_key=True),
+    sa.Column("session_hash", sa.BigInteger, primary_key=True),  # keyed, of the session's name
+    sa.Column("seq", sa.BigInteger, primary_key=True),
+    sa.Column("content_hash", sa.BigInteger, primary_key=True),
+    sa.Column("id", sa.Text),  # random, for `follows` to name; null if the turn was corrected
+    sa.Column("follows", sa.Text),
+    sa.Column("is_answer", sa.Boolean, nullable=False),
+    sa.Column("created_at", Instant, nullable=False),
+    sa.Index("turn_tombstones_by_content", "space", "content_hash", "created_at"),
+    sa.Index("turn_tombstones_by_id", "space", "id"),
+    _partial_index("turn_tombstones_by_follows", "follows IS NOT NULL", "space", "follows"),
     sqlite_with_rowid=False,
 )
 

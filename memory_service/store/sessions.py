@@ -1,21 +1,45 @@
 """Finding, creating and listing sessions."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from memory_service.domain.page import Page, page_of
 from memory_service.domain.space import Session, Space
+from memory_service.store import turn_tombstones
 from memory_service.store.database import Transaction
-from memory_service.store.schema import memories, sessions
+from memory_service.store.schema import bodies, memories, sessions
 from memory_service.store.visibility import live
 
-_s = sessions.c
+# In the order begun, in the reverse of that, or with the latest turn first.
+Order = Literal["oldest", "newest", "recent"]
+
+_m, _s = memories.c, sessions.c
+_END = _s.pk, _s.last_seq, _s.last_at
+_KNOWN = sa.select(*_END).where(_s.space == sa.bindparam("space"), _s.name == sa.bindparam("name"))
+_CREATE = sessions.insert().returning(*_END)
+_UPDATE = sessions.update().where(_s.pk == sa.bindparam("session"))
+# A cursor in the order `recent` holds both a time, counted from this one, and a `pk` below this.
+_FIRST_MOMENT, _PKS = datetime.min.replace(tzinfo=UTC), 2**63
+_MICROSECOND = timedelta(microseconds=1)
+_ALL_TIME = datetime.max.replace(tzinfo=UTC) - _FIRST_MOMENT
+
+
+@dataclass(slots=True)
+class SessionEnd:
+    """Where a session ends: its last `seq`, even if erased, and the time of its latest turn."""
+
+    pk: int
+    last_seq: int
+    last_at: datetime | None
 
 
 def find(tx: Transaction, space: Space, name: str) -> int | None:
     """Look up a session's `pk` by its name."""
-    pk: int | None = tx.value(sa.select(_s.pk).where(_s.space == space.pk, _s.name == name))
+    pk: int | None = tx.value(_KNOWN, {"space": space.pk, "name": name})
     return pk
 
 
@@ -24,34 +48,98 @@ def name_of(tx: Transaction, pk: int) -> str | None:
     return name
 
 
-def find_or_create(tx: Transaction, space: Space, name: str) -> tuple[int, int]:
-    """Give a session's `pk` and last `seq`, creating it if need be. The space must be locked."""
-    known = sa.select(_s.pk, _s.last_seq).where(_s.space == space.pk, _s.name == name)
-    created = sessions.insert().values(space=space.pk, name=name).returning(_s.pk, _s.last_seq)
-    pk, last_seq = tx.row(known) or tx.row(created)
-    return pk, last_seq
+def find_or_create(tx: Transaction, space: Space, name: str) -> SessionEnd:
+    """Find a session's end, creating the session if need be. The space must be locked.
+
+    A session that was erased goes on after its tombstones, so that no `seq` is used twice.
+    """
+    named = {"space": space.pk, "name": name}
+    if (row := tx.row(_KNOWN, named)) is None:
+        row = tx.row(_CREATE, named | {"last_seq": turn_tombstones.last_seq(tx, space, name)})
+    return SessionEnd(*row)
 
 
-def set_last_seq(tx: Transaction, pk: int, seq: int) -> None:
-    tx.run(sessions.update().where(_s.pk == pk).values(last_seq=seq))
+def update(tx: Transaction, pk: int, changes: Mapping[str, Any]) -> None:
+    """Set columns of a session."""
+    tx.run(_UPDATE, {"session": pk, **changes})
+
+
+def restore(
+    tx: Transaction, space: Space, name: str, last_seq: int, reviewed_seq: int, *, resends: bool
+) -> None:
+    """Give a session the state that was exported with it, unless it has gone further here."""
+    behind = sessions.update().where(_s.space == space.pk, _s.name == name, _s.last_seq <= last_seq)
+    reviewed = min(reviewed_seq, last_seq)
+    furthest = sa.case((_s.reviewed_seq > reviewed, _s.reviewed_seq), else_=reviewed)
+    tx.run(behind.values(last_seq=last_seq, reviewed_seq=furthest, resends=_s.resends | resends))
+
+
+def title_id(session: str) -> str:
+    """The id of the memory that holds a session's title."""
+    return f"title/{session}"
+
+
+def get(tx: Transaction, space: Space, name: str) -> Session | None:
+    """Describe a session, if it holds a message."""
+    row = tx.row(_listed(space).where(_s.name == name))
+    return None if row is None else _session(row)
 
 
 def page(
-    tx: Transaction, space: Space, cursor: int, limit: int, *, newest: bool = False
+    tx: Transaction, space: Space, cursor: int, limit: int, order: Order = "oldest"
 ) -> Page[Session]:
-    """List the sessions that hold a message, in the order begun or its reverse."""
-    turns = sa.select(sa.func.count()).where(
-        memories.c.session == _s.pk, memories.c.seq.is_not(None), live(space)
-    )
-    times = (sa.func.min(memories.c.created_at), sa.func.max(memories.c.created_at))
-    figures = [q.scalar_subquery() for q in (turns, *map(turns.with_only_columns, times))]
-    query = sa.select(_s.pk, _s.name, *figures).where(_s.space == space.pk, figures[0] > 0)
+    """List the sessions that hold a message."""
+    query = _listed(space).limit(limit + 1)
+    if order == "recent":
+        if cursor:
+            query = query.where(_less_recent_than(cursor))
+        rows = tx.rows(query.order_by(_s.last_at.desc(), _s.pk.desc()))
+        return page_of(rows, limit, _session, _recent_cursor)
     if cursor:
-        query = query.where(_s.pk < cursor if newest else _s.pk > cursor)
-    rows = tx.rows(query.order_by(_s.pk.desc() if newest else _s.pk).limit(limit + 1))
+        cursor = min(cursor, _PKS - 1)
+        query = query.where(_s.pk < cursor if order == "newest" else _s.pk > cursor)
+    rows = tx.rows(query.order_by(_s.pk.desc() if order == "newest" else _s.pk))
     return page_of(rows, limit, _session, lambda row: row.pk)
 
 
+def exportable(tx: Transaction, space: Space, cursor: int, limit: int) -> Page[dict[str, Any]]:
+    """List the sessions that have a title or a state which their turns do not show."""
+    held = sa.select(sa.func.max(_m.seq)).where(_m.session == _s.pk).scalar_subquery()
+    notable = _title(space).is_not(None) | (_s.last_seq > held) | (_s.reviewed_seq > 0) | _s.resends
+    names = "id", "title", "last_seq", "reviewed_seq", "resends"
+    query = sa.select(_s.pk, _s.name, _title(space), _s.last_seq, _s.reviewed_seq, _s.resends)
+    query = query.where(_s.space == space.pk, _s.pk > cursor, _turns(space).exists(), notable)
+    rows = tx.rows(query.order_by(_s.pk).limit(limit + 1))
+    return page_of(rows, limit, lambda r: dict(zip(names, r[1:], strict=True)), lambda r: r.pk)
+
+
+def _turns(space: Space) -> sa.Select[Any]:
+    return sa.select(_m.pk).where(_m.session == _s.pk, _m.seq.is_not(None), live(space))
+
+
+def _title(space: Space) -> sa.ScalarSelect[Any]:
+    its = sa.select(bodies.c.text).where(bodies.c.pk == _m.pk, _m.id == title_id("") + _s.name)
+    return its.where(live(space)).scalar_subquery()
+
+
+def _listed(space: Space) -> sa.Select[*tuple[Any, ...]]:
+    figures = sa.func.count(), sa.func.min(_m.created_at), sa.func.max(_m.created_at)
+    turns = _turns(space)
+    columns = [turns.with_only_columns(figure).scalar_subquery() for figure in figures]
+    query = sa.select(_s.pk, _s.last_at, _s.name, _title(space), *columns)
+    return query.where(_s.space == space.pk, turns.exists())
+
+
+def _recent_cursor(row: Any) -> int:
+    return int((row.last_at - _FIRST_MOMENT) // _MICROSECOND * _PKS + row.pk)
+
+
+def _less_recent_than(cursor: int) -> sa.ColumnElement[bool]:
+    micros, pk = divmod(cursor, _PKS)
+    last_at = _FIRST_MOMENT + min(micros * _MICROSECOND, _ALL_TIME)
+    return (_s.last_at <= last_at) & ((_s.last_at < last_at) | (_s.pk < pk))
+
+
 def _session(row: Any) -> Session:
-    _, name, messages, first_at, last_at = row
-    return Session(id=name, messages=messages, first_at=first_at, last_at=last_at)
+    _, _, name, title, messages, first_at, last_at = row
+    return Session(id=name, title=title, messages=messages, first_at=first_at, last_at=last_at)

@@ -15,8 +15,16 @@ from memory_service.domain.page import Page, page_of
 from memory_service.domain.space import Space
 from memory_service.domain.times import Clock, to_micros, utc_now
 from memory_service.store.database import Transaction
-from memory_service.store.schema import memories, spaces
+from memory_service.store.identity import new_secret
+from memory_service.store.schema import memories, spaces, tombstones, turn_tombstones
 from memory_service.store.visibility import live
+
+DEFAULT_SETTINGS: Mapping[str, Any] = {
+    "retention_days": None,
+    "reviewer": False,
+    "profile": True,
+    "timezone": None,
+}
 
 _MICROS_A_DAY = 86_400e6
 _BY_NAME = spaces.select().where(spaces.c.name == sa.bindparam("name"))
@@ -36,7 +44,8 @@ class Spaces:
     def find_or_create(self, tx: Transaction, name: str) -> Space:
         """Lock the space with this name, creating it if need be."""
         while (space := self.find(tx, name, lock=True)) is None:
-            tx.run(tx.insert(spaces).values(name=name).on_conflict_do_nothing())
+            new = tx.insert(spaces).values(name=name, secrets=new_secret())
+            tx.run(new.on_conflict_do_nothing())
         return space
 
     def by_pk(self, tx: Transaction, pk: int, *, lock: bool = False) -> Space | None:
@@ -81,6 +90,10 @@ class Spaces:
             horizon=_horizon(now, days),
             retention_days=days,
             reviewer=row.reviewer,
+            profile=row.profile,
+            timezone=row.timezone,
+            secrets=tuple(row.secrets.split()),
+            format_1_tombstones=row.format_1_tombstones,
         )
 
 
@@ -98,8 +111,16 @@ def configure(tx: Transaction, space: Space, changes: Mapping[str, Any]) -> None
 
 def configuration(tx: Transaction, space: Space) -> dict[str, Any]:
     """Read the settings of the space itself, without the installation's defaults."""
-    own = sa.select(spaces.c.retention_days, spaces.c.reviewer).where(spaces.c.pk == space.pk)
+    own = sa.select(*(spaces.c[name] for name in DEFAULT_SETTINGS)).where(spaces.c.pk == space.pk)
     return dict(tx.row(own)._mapping)
+
+
+def was_ever_written(tx: Transaction, space: Space) -> bool:
+    """Whether a space has a memory or a tombstone, and so a hash that needs its secrets."""
+    tables = memories, tombstones, turn_tombstones
+    return bool(
+        tx.value(sa.select(sa.or_(*(sa.exists().where(t.c.space == space.pk) for t in tables))))
+    )
 
 
 def count(tx: Transaction, space: Space) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from memory_service.domain.memory import Draft, Memory
 from memory_service.domain.space import Space, Summary
-from memory_service.domain.times import to_iso
+from memory_service.domain.times import to_iso_with_offset
 from memory_service.store import jobs, memories, sessions, writes
 from memory_service.store.database import Transaction
 
@@ -39,7 +39,7 @@ def put(tx: Transaction, space: Space, session: str, text: str, basis: Sequence[
         kind="summary",
         session=session,
         text=text,
-        metadata={"through": basis[-1].seq, "at": to_iso(basis[-1].created_at)},
+        metadata={"through": basis[-1].seq, "at": to_iso_with_offset(basis[-1].local_time)},
         created_at=min(memory.created_at for memory in basis),
         expires_at=min((m.expires_at for m in basis if m.expires_at), default=None),
     )

@@ -18,7 +18,10 @@ SPOKEN = _m.seq.is_not(None) & _m.role.not_in(("system", "developer"))
 
 def _live(space: object, now: object, horizon: object) -> Condition:
     condition = (_m.space == space) & (_m.expires_at.is_(None) | (_m.expires_at > now))
-    return condition if horizon is None else condition & (_m.created_at >= horizon)
+    if horizon is None:
+        return condition
+    sources_kept = _m.oldest_source_at.is_(None) | (_m.oldest_source_at >= horizon)
+    return condition & (_m.created_at >= horizon) & sources_kept
 
 
 def live(space: Space) -> Condition:

@@ -22,7 +22,10 @@ def test_a_message_comes_back_as_it_was_stored(space):
     given = turn("I moved.", id="m1", name="Alex", created_at=1709283600, metadata={"a": [1]})
     response = space.request("POST", MESSAGES, {"messages": [given], "agent": "planner"})
     assert (response.status_code, response.json()) == (202, {"ids": ["m1"], "redacted": 0})
-    assert space.get("/memories/m1") == {
+    stored = space.get("/memories/m1")
+    assert stored.pop("updated_at") > stored["created_at"]
+    assert stored == {
+        "origin": "api",
         "id": "m1",
         "kind": "message",
         "session": "s",

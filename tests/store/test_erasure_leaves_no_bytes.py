@@ -25,7 +25,7 @@ def test_after_random_writes_and_erasures_the_file_holds_exactly_the_live_texts(
                 space = Spaces().find_or_create(tx, "s")
                 live |= zip((m.pk for m in writes.add(tx, space, drafts)), marks, strict=True)
                 doomed = chance.sample(sorted(live), 70)
-                erasure.erase(tx, space.pk, doomed)
+                erasure.erase(tx, space, doomed)
             live = {pk: mark for pk, mark in live.items() if pk not in doomed}
             if turn == 20:
                 database.vacuum()

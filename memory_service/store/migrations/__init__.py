@@ -3,11 +3,14 @@
 from pathlib import Path
 
 import sqlalchemy as sa
+import structlog
 
 from memory_service.domain.errors import SetupError
 from memory_service.store.database import Database, Transaction
 
-FORMAT_VERSION = "1"
+log = structlog.get_logger()
+
+FORMAT_VERSION = "2"
 
 
 def migrate(database: Database) -> None:
@@ -25,6 +28,8 @@ def migrate(database: Database) -> None:
                 f"The database is in format {version}, but this release reads formats up to "
                 f"{FORMAT_VERSION}. Upgrade memory-service."
             )
+        if version is not None:
+            log.info("upgrading the database", from_format=version, to_format=FORMAT_VERSION)
         _upgrade(tx)
 
 
