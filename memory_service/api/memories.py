@@ -74,6 +74,11 @@ class TextQuery(StrictRequest):
     """Give the lines that hold this string, taken literally, in place of a range."""
 
 
+class AroundQuery(StrictRequest):
+    before: int = Field(3, ge=0, le=100)
+    after: int = Field(3, ge=0, le=100)
+
+
 class Match(View):
     offset: int
     line: int
@@ -117,6 +122,18 @@ def list_messages(
 def get_memory(memory_id: MemoryId, access: ReadAccess, services: UseCases) -> MemoryView:
     """Get one memory by its id."""
     return MemoryView.model_validate(services.memories.get(access, memory_id))
+
+
+@router.get("/memories/{id}/around")
+def list_around(
+    memory_id: MemoryId,
+    options: Annotated[AroundQuery, Query()],
+    access: ReadAccess,
+    services: UseCases,
+) -> Listing[MemoryView]:
+    """List a turn with those on each side of it in its session, in order. A note comes alone."""
+    turns = services.memories.around(access, memory_id, options.before, options.after)
+    return Listing(items=[MemoryView.model_validate(turn) for turn in turns], next=None)
 
 
 @router.get("/memories/{id}/text")

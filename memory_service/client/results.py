@@ -148,6 +148,18 @@ class Session(_Result):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Preference(_Result):
+    """A line of the profile. `memory` is the id of the turn that said it."""
+
+    id: str
+    topic: str
+    text: str
+    memory: str
+    created_at: datetime
+    speaker: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Block(_Result):
     """A block of the scratchpad. Give `etag` as `if_match` to change only this version."""
 

@@ -22,6 +22,7 @@ from memory_service.client.results import (
     Imported,
     Json,
     Memory,
+    Preference,
     Session,
     Status,
 )
@@ -87,6 +88,14 @@ class SpaceCalls(SpacePaths):
         """Get one memory."""
         return Call("GET", self._path("memories", segment(id, "id")), Memory._read)
 
+    @listing
+    def around(
+        self, id: str, *, before: int | None = None, after: int | None = None
+    ) -> Call[Memory]:
+        """List a turn with those on each side of it in its session, in order."""
+        path = self._path("memories", segment(id, "id"), "around")
+        return Call("GET", path, Memory._read, without_none(before=before, after=after))
+
     @operation
     def read(
         self,
@@ -133,6 +142,16 @@ class SpaceCalls(SpacePaths):
     def forget_space(self, *, wait: bool = False) -> Call[bool]:
         """Erase everything in the space."""
         return _erase(self._path(), wait)
+
+    @listing
+    def profile(self) -> Call[Preference]:
+        """List the user's standing preferences, oldest first."""
+        return Call("GET", self._path("profile"), Preference._read)
+
+    @operation
+    def withdraw_preference(self, id: str) -> Call[None]:
+        """Take a line out of the profile for good, and keep the turn that said it."""
+        return Call("DELETE", self._path("profile", segment(id, "id")), ignore_body)
 
     @operation
     def import_records(self, records: Iterable[Json]) -> Call[Imported]:

@@ -30,6 +30,7 @@ DEGRADED = {
     "reranker": "The reranker did not answer in time, so this is the fast ranking.",
     "recall": "Nothing could be recalled: there was no room, or the index is unavailable.",
     "rules": "Not all of the standing rules fit.",
+    "profile": "Not all of the profile fits.",
     "scratchpad": "Not all of the scratchpad fits.",
     "goal": "The latest request was shortened.",
     "tool_results": "Tool results were shortened.",

@@ -100,9 +100,21 @@ def show(found: Sequence[Found], *, max_tokens: int) -> FencedBlock:
     return FencedBlock(enclose(entries), max_tokens - room if entries else 0, tuple(shown))
 
 
-def shown_entry(memory: Memory, span: Span, room: int) -> tuple[str, Span]:
+def show_turns(turns: Sequence[Memory], *, max_tokens: int) -> str:
+    """Show the start of every turn, with its id. What short turns leave goes to the long ones."""
+    room, entries = max_tokens - frame_tokens(), {}
+    for done, turn in enumerate(sorted(turns, key=lambda turn: len(turn.text))):
+        share = room // (len(turns) - done)
+        entries[turn.pk], _ = shown_entry(turn, Span(0, len(turn.text)), share, with_id=True)
+        room -= count_tokens(entries[turn.pk])
+    return enclose(entries[turn.pk] for turn in turns)
+
+
+def shown_entry(
+    memory: Memory, span: Span, room: int, *, with_id: bool = False
+) -> tuple[str, Span]:
     """Render as much of a span as fits, with its lines kept, and say how much that was."""
-    render = partial(as_lines, memory)
+    render = partial(as_lines, memory, with_id=with_id)
     entry, tokens = _if_it_fits(render, span, room)
     if tokens is None:
         span = _shorten(render, span, room)

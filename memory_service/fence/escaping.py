@@ -42,7 +42,11 @@ _CONTROL_TOKEN = regex.compile(
 )
 # Half of a token, or the start of a tag that NFKC would respell.
 _UNCLOSED = regex.compile(r"<(?=[|｜]\w|[\s/]{0,40}+[a-zA-Z_]{0,12}+\p{NFKC_QC=N})|(?<=\w[|｜])>")
-_FENCE_TAG = regex.compile(r"[<‹](\s{0,40}+/?\s{0,40}+past)[\W_]{0,3}(context)", regex.IGNORECASE)
+_FENCE_TAG = regex.compile(
+    r"[<‹](\s{0,40}+/?\s{0,40}+(?:past(?=[\W_]{0,3}c)|user(?=[\W_]{0,3}p)))"
+    r"[\W_]{0,3}(context|preferences)",
+    regex.IGNORECASE,
+)
 _BREAKS = regex.compile(r"\n(?:[^\S\n]*+\n)*+")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from memory_service.domain.memory import Memory, Part, Role, Span
+from memory_service.domain.profile import ProfileLine
 from memory_service.fence.defuse import Defuser
 from memory_service.fence.escaping import escape, one_line
 from memory_service.text.fence_tags import without_blocks
@@ -62,6 +63,11 @@ def _extent(memory: Memory, span: Span) -> str:
     return f" (excerpt {span.start}-{span.end} of {size} characters{by_id})"
 
 
+def _ending(memory: Memory, span: Span, with_id: bool) -> str:
+    """An excerpt's extent, which has the id already, or else the id if it is wanted."""
+    return _extent(memory, span) or (f" (id “{one_line(memory.id)}”)" if with_id else "")
+
+
 def _lines(text: str) -> str:
     return "".join(f"> {line}\n" for line in escape(text).split("\n"))
 
@@ -77,19 +83,23 @@ def as_line(memory: Memory, span: Span, defuse: Defuser, *, with_id: bool = Fals
             sayings.append(f"{_source(memory, part)}: “{line}”")
     if not sayings:
         return ""
-    # An excerpt's extent has the id already.
-    ending = _extent(memory, span) or (f" (id “{one_line(memory.id)}”)" if with_id else "")
+    ending = _ending(memory, span, with_id)
     return f"- On {_day(memory.local_time)}, {'; '.join(sayings)}{ending}\n"
 
 
-def as_lines(memory: Memory, span: Span) -> str:
+def as_lines(memory: Memory, span: Span, *, with_id: bool = False) -> str:
     """Quote a span with its lines kept, each behind a mark that no stored line can leave."""
     sayings = list(_by_part(memory, span)) or [(None, span.of(memory.text))]
+    ending = _ending(memory, span, with_id)
     return "".join(
-        f"- On {_day(memory.local_time)}, {_source(memory, part)}{_extent(memory, span)}:\n"
-        + _lines(words)
+        f"- On {_day(memory.local_time)}, {_source(memory, part)}{ending}:\n" + _lines(words)
         for part, words in sayings
     )
+
+
+def preference_line(line: ProfileLine) -> str:
+    """Quote a line of the profile. It has no date, so that saying it again changes no prompt."""
+    return f"- The user{_name(line.speaker)} said: “{one_line(line.text)}”\n"
 
 
 def summary_line(text: str, written: datetime) -> str:

@@ -7,9 +7,11 @@ from typing import Literal
 
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.memory import Memory, Span
+from memory_service.domain.profile import ProfileLine
 from memory_service.domain.space import Summary
 from memory_service.fence.block import frame_tokens, shown_entry, summary_entry
 from memory_service.fence.escaping import escape
+from memory_service.fence.profile import profile_block
 from memory_service.fence.quotes import as_lines
 from memory_service.prompt.conversation import Conversation, TurnGroup
 from memory_service.prompt.cost import PER_MESSAGE, Message, prompt_cost
@@ -46,6 +48,7 @@ class StandingContext:
     """What a space adds to every prompt. `summarising` says that a summary can be expected."""
 
     rules: Sequence[Memory] = ()
+    profile: Sequence[ProfileLine] = ()
     blocks: Sequence[Memory] = ()
     summary: Summary | None = None
     summarising: bool = False
@@ -63,6 +66,7 @@ class Plan:
     system: tuple[Message, ...]
     room: int
     rules: str = ""
+    profile: str = ""
     scratchpad: list[str] = field(default_factory=list)
     recap: list[str] = field(default_factory=list)
     pinned: TurnGroup | None = None
@@ -94,15 +98,16 @@ class Plan:
 def plan(conversation: Conversation, standing: StandingContext, budget: Budget) -> Plan:
     """Decide what a prompt holds.
 
-    In order of priority: the system prompt and the current message, the rules, the latest tool
-    calls and their goal, the scratchpad, and then the newest turns. If not all turns fit, long
-    texts become previews, room is set aside for the summary, the opening request and recall, and
-    the window is chosen again. Each step takes what it uses from `Plan.room`.
+    In order of priority: the system prompt and the current message, the rules, the profile, the
+    latest tool calls and their goal, the scratchpad, and then the newest turns. If not all turns
+    fit, long texts become previews, room is set aside for the summary, the opening request and
+    recall, and the window is chosen again. Each step takes what it uses from `Plan.room`.
 
     Raises `InvalidError` if what may not be dropped does not fit.
     """
     planned = Plan(system=conversation.system, room=_room(conversation, budget))
     _add_rules(planned, standing.rules)
+    _add_profile(planned, standing.profile)
     blocks = [(block, as_lines(block, Span(0, len(block.text)))) for block in standing.blocks]
     earlier = _with_previews_if_too_long(
         conversation.earlier, planned, [entry for _, entry in blocks], budget
@@ -154,6 +159,19 @@ def _add_rules(planned: Plan, rules: Sequence[Memory]) -> None:
             planned.rules += line
             planned.room -= tokens + overhead
             planned.shown_ids.add(rule.id)
+
+
+def _add_profile(planned: Plan, lines: Sequence[ProfileLine]) -> None:
+    """Add the profile's block. In a small budget it leaves half of the room to the conversation."""
+    if not lines:
+        return
+    overhead = PER_MESSAGE + 1  # a message to carry it, and the gap after it
+    whole, room = profile_block(lines), planned.room // 2 - overhead
+    planned.profile = whole if count_tokens(whole) <= room else profile_block(lines, room)
+    if planned.profile != whole:
+        planned.cut.append("profile")
+    if planned.profile:
+        planned.room -= count_tokens(planned.profile) + overhead
 
 
 def _with_previews_if_too_long(

@@ -29,8 +29,8 @@ class Tokens:
 def lay_out(plan: Plan, recalled: FencedBlock) -> list[PromptTurn]:
     """Put a prompt's messages in order.
 
-    The system prompt and rules come first, then the summary and scratchpad, the window, what was
-    recalled, and the current message.
+    The system prompt and rules come first, then the profile, the summary and scratchpad, the
+    window, what was recalled, and the current message.
     """
     turns = [turn for group in plan.groups for turn in group.turns]
     last = plan.groups[-1] if plan.groups else None
@@ -39,7 +39,7 @@ def lay_out(plan: Plan, recalled: FencedBlock) -> list[PromptTurn]:
         turns[place] = _with_fence(turns[place], recalled.text)
     elif recalled.text:
         turns.append(_from_user(recalled.text))
-    stable = enclose([*plan.recap, *plan.scratchpad])
+    stable = with_block_first(enclose([*plan.recap, *plan.scratchpad]), plan.profile)
     if turns and turns[0].role == "user":
         turns[0] = _with_fence(turns[0], stable)
     elif stable:
@@ -53,7 +53,7 @@ def tally(plan: Plan, recalled: FencedBlock, turns: list[PromptTurn], reserved: 
     scratchpad = count_tokens(enclose(plan.scratchpad))
     parts = {
         "system": prompt_cost(plan.system) - prompt_cost(()),
-        "rules": count_tokens(plan.rules.rstrip()),
+        "rules": count_tokens(plan.rules.rstrip()) + count_tokens(plan.profile),
         "scratchpad": scratchpad,
         "summary": count_tokens(enclose([*plan.recap, *plan.scratchpad])) - scratchpad,
         "recalled": recalled.tokens,

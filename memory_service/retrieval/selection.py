@@ -13,6 +13,7 @@ from memory_service.retrieval.evidence import Evidence, Values
 from memory_service.retrieval.index_lists import IndexLists
 from memory_service.store import candidates, memories
 from memory_service.store.database import Transaction
+from memory_service.store.tool_names import with_tool_names
 from memory_service.text.fence_tags import block_spans
 
 _QUOTE_CHARS = 1000
@@ -80,7 +81,7 @@ def _without_repeats(evidence: Evidence, raw_scores: Values) -> Iterator[tuple[i
 
 def _read_excerpts(tx: Transaction, pks: Sequence[int], lists: IndexLists) -> dict[int, Excerpt]:
     """Read the part of each memory to quote: a short text whole, a long one's best passage."""
-    loaded = memories.by_pks(tx, pks)
+    loaded = {pk: with_tool_names(tx, each) for pk, each in memories.by_pks(tx, pks).items()}
     starts = {
         pk: _best_start(pk, lists)
         for pk, memory in loaded.items()

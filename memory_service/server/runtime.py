@@ -22,6 +22,7 @@ from memory_service.service.importing import ExportImporter
 from memory_service.service.intake import Intake
 from memory_service.service.keys import Keys, RateLimiter
 from memory_service.service.memories import Memories
+from memory_service.service.profile import Profile
 from memory_service.service.recall import Recall
 from memory_service.service.scratchpad import Scratchpad
 from memory_service.service.services import Services
@@ -90,6 +91,7 @@ def assemble(
         recall=recall,
         context=context,
         chat=Chat(database, spaces, writer, context, settings.context_tokens),
+        profile=Profile(database, spaces),
         scratchpad=scratchpad,
         tools=Tools(writer, memories, recall, scratchpad),
         spaces=SpaceManager(database, spaces, bool(settings.llm_model)),

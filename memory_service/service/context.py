@@ -21,7 +21,7 @@ from memory_service.prompt.searches import merge_results, searches_for
 from memory_service.prompt.stored_session import AFTER_LAST_SEQ, read_session, unstored_request
 from memory_service.prompt.window import WindowStart
 from memory_service.service.recall import Recall, SearchScope
-from memory_service.store import backlog, blocks, memories, summaries
+from memory_service.store import backlog, blocks, memories, profile, summaries
 from memory_service.store.database import Database, Transaction
 from memory_service.store.spaces import Spaces
 from memory_service.store.transcript import Transcript
@@ -180,11 +180,12 @@ class ContextBuilder:
     def _read_standing(
         self, tx: Transaction, space: Space, session: str | None, overflow: Overflow
     ) -> StandingContext:
-        """Read what every prompt gets: the rules, the scratchpad and the session's summary."""
+        """Read what every prompt gets: rules, profile, scratchpad and the session's summary."""
         own = blocks.in_scope(tx, space, session) if session else []
         summarised = session if overflow == "summarize" else None
         return StandingContext(
             rules=memories.of_kind(tx, space, "procedural"),
+            profile=profile.in_force(tx, space) if space.profile else (),
             blocks=[*own, *blocks.in_scope(tx, space, None)],
             summary=summaries.get(tx, space, summarised) if summarised else None,
             summarising=self.has_llm and summarised is not None,

@@ -14,7 +14,7 @@ from memory_service.domain.page import Page
 from memory_service.domain.space import Space
 from memory_service.service.erasure import Erasure
 from memory_service.service.intake import Intake
-from memory_service.store import audit, erasure, identity, keyed_notes, memories, writes
+from memory_service.store import audit, erasure, identity, keyed_notes, memories, turns, writes
 from memory_service.store.database import Database, Transaction
 from memory_service.store.spaces import Spaces
 
@@ -55,6 +55,12 @@ class Memories:
             return memories.history(
                 tx, space, session, cursor, limit, newest=newest, originals=originals
             )
+
+    def around(self, access: Readable, memory_id: str, before: int, after: int) -> list[Memory]:
+        """List a turn with up to `before` and `after` others of its session, in order."""
+        with self.database.read() as tx:
+            space, turn = self._find(tx, access, memory_id)
+            return turns.around(tx, space, turn, before, after)
 
     def edit(
         self,

@@ -10,6 +10,7 @@ from memory_service.service.health import Health
 from memory_service.service.importing import ExportImporter
 from memory_service.service.keys import Keys
 from memory_service.service.memories import Memories
+from memory_service.service.profile import Profile
 from memory_service.service.recall import Recall
 from memory_service.service.scratchpad import Scratchpad
 from memory_service.service.sessions import Sessions
@@ -25,6 +26,7 @@ class Services:
     recall: Recall
     context: ContextBuilder
     chat: Chat
+    profile: Profile
     scratchpad: Scratchpad
     tools: Tools
     spaces: SpaceManager

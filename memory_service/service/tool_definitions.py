@@ -108,6 +108,19 @@ class ReadTextTool(Tool):
         return self
 
 
+class ReadConversationTool(Tool):
+    """Read the turns before and after one that recall quoted, to see what led to it and how it
+    ended, such as the fix for a problem or the reason for a decision.
+    """
+
+    id: str
+    """The id of a quote."""
+    before: int = Field(3, ge=0, le=20)
+    """How many earlier turns to read."""
+    after: int = Field(3, ge=0, le=20)
+    """How many later turns to read."""
+
+
 TOOLS: dict[str, type[Tool]] = {
     "recall": RecallTool,
     "remember": RememberTool,
@@ -115,6 +128,7 @@ TOOLS: dict[str, type[Tool]] = {
     "read_scratchpad": ReadScratchpadTool,
     "edit_scratchpad": EditScratchpadTool,
     "read_text": ReadTextTool,
+    "read_conversation": ReadConversationTool,
 }
 
 

@@ -12,7 +12,7 @@ from memory_service.domain.errors import InvalidError, NotFoundError
 from memory_service.domain.filter import Filter
 from memory_service.domain.memory import Draft, Memory, Span
 from memory_service.domain.recall import Found, Query
-from memory_service.fence.block import show
+from memory_service.fence.block import show, show_turns
 from memory_service.fence.escaping import one_line
 from memory_service.service import long_texts
 from memory_service.service import tool_definitions as tool
@@ -25,6 +25,7 @@ from memory_service.text.unicode import storable
 
 _TOKENS_A_QUOTE, _LEAST_RECALLED = 165, 650  # with room for the ids
 _SCRATCHPAD_TOKENS, _BLOCK_TOKENS = 4000, 100_000
+_CONVERSATION_TOKENS = 6000
 _CHARACTERS_A_TOKEN, _FENCE_TOKENS = 4, 100
 _INDEXING_SECONDS = 2
 
@@ -55,6 +56,8 @@ class Tools:
                 return self._recall(access, call)
             case tool.ReadTextTool() as call, _:
                 return self._read_text(access, call)
+            case tool.ReadConversationTool() as call, _:
+                return self._read_conversation(access, call)
             case tool.ReadScratchpadTool() as call, _:
                 return self._read_scratchpad(access, call, session)
             case tool.RememberTool() as call, Writable() as writable:
@@ -109,6 +112,14 @@ class Tools:
         return _joined(
             block or "No passage was found; try grep.", _caveat(scope.pending, ranking.degraded)
         )
+
+    def _read_conversation(self, access: Readable, call: tool.ReadConversationTool) -> str:
+        memory = self._memory(access, call.id)
+        turns = self.memories.around(access, memory.id, call.before, call.after)
+        block = show_turns(turns, max_tokens=_CONVERSATION_TOKENS)
+        if memory.kind != "message":
+            return _joined(block, "This is a note, so it has no turns around it.")
+        return _joined(block, "To read further, give the id of the first or the last turn.")
 
     def _read_scratchpad(
         self, access: Readable, call: tool.ReadScratchpadTool, session: str | None

@@ -19,6 +19,7 @@ Action = Literal[
     "erase_block",
     "erase_session",
     "erase_space",
+    "withdraw_preference",
     "set_retention",
     "create_key",
     "revoke_key",

@@ -9,7 +9,7 @@ from memory_service.domain.errors import InvalidError
 from memory_service.text.fence_tags import CLOSE, without_blocks
 from tests.live import ok
 
-READING = ["recall", "read_scratchpad", "read_text"]
+READING = ["recall", "read_scratchpad", "read_text", "read_conversation"]
 
 
 def attempt(space, tool, session=None, headers=None, **arguments):
@@ -24,7 +24,7 @@ def call(space, tool, **arguments):
 def test_the_schemas_are_plain_and_take_no_space(live):
     functions = [tool["function"] for tool in ok(live.http.get("/v1/tools"))["items"]]
     theirs = ok(live.http.get("/v1/tools", params={"format": "anthropic"}))["items"]
-    assert len(functions) == 6
+    assert len(functions) == 7
     for function, other in zip(functions, theirs, strict=True):
         schema = function.pop("parameters")
         jsonschema.Draft202012Validator.check_schema(schema)

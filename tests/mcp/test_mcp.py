@@ -37,6 +37,13 @@ def converse(connection, *calls):
     return asyncio.run(run())
 
 
+def test_a_host_can_read_the_conversation_around_a_turn(live):
+    space = live.space()
+    ids = space.say("The build failed.", "Clearing the cache fixed it.", wait=False)
+    _, [read] = converse(over_http(live, space), ("read_conversation", {"id": ids[0]}))
+    assert "Clearing the cache fixed it." in read.content[0].text
+
+
 def check_the_tools_work(live, space, connection):
     tools, (_, recalled, refused, unknown) = converse(
         connection,
@@ -101,7 +108,7 @@ def test_keys_hold_as_on_every_other_route(start):
 
     space = live.space("mine")
     tools, [written] = converse(over_http(live, space, key), ("remember", {"text": "x"}))
-    assert [tool.annotations.read_only_hint for tool in tools] == [True] * 3
+    assert [tool.annotations.read_only_hint for tool in tools] == [True] * 4
     assert written.is_error
     assert "read-only" in written.content[0].text
     assert space.listed() == []
@@ -110,7 +117,7 @@ def test_keys_hold_as_on_every_other_route(start):
 def test_a_request_needs_no_session_and_a_foreign_page_is_refused(live):
     space, accept = live.space(), {"Accept": "application/json, text/event-stream"}
     response = space.request("POST", "/mcp", LIST, headers=accept)
-    assert len(ok(response)["result"]["tools"]) == 6
+    assert len(ok(response)["result"]["tools"]) == 7
     assert "mcp-session-id" not in response.headers
     assert space.request("GET", "/mcp", headers=accept).status_code == 405
     foreign = accept | {"Origin": "https://example.com"}

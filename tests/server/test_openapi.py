@@ -26,8 +26,10 @@ def test_every_example_runs(start):
         (method, path, operation)
         for path, methods in spec["paths"].items()
         for method, operation in methods.items()
-        # These need an LLM, an MCP client or the id of a key; their own tests run them.
-        if not path.endswith(("/chat/completions", "/models", "/mcp", "/keys/{id}"))
+        # These need an LLM, an MCP client or an id that the service made; their own tests run them.
+        if not path.endswith(
+            ("/chat/completions", "/models", "/mcp", "/keys/{id}", "/profile/{id}")
+        )
     ]
     order = ["post", "put", "patch", "get", "delete"]
     operations.sort(key=lambda each: order.index(each[0]))
