@@ -13,6 +13,7 @@ from memory_service.domain.errors import MemoryServiceError
 try:
     from evals.faults.command import faults
     from evals.fit.command import fit
+    from evals.heads.command import heads
     from evals.load.command import load
     from evals.recall import recall
     from evals.speed.command import speed
@@ -35,6 +36,7 @@ app.command()(recall)
 app.command()(speed)
 app.command()(stuffing)
 app.command()(fit)
+app.command()(heads)
 app.command()(faults)
 app.command()(load)
 

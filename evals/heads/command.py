@@ -1,0 +1,81 @@
+"""`python -m evals heads`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from evals.errors import EvalError
+from evals.fit.cache import CachedModel
+from evals.heads import sentences
+from evals.heads.groups import Corpus, Group
+from evals.heads.held_out import Score, held_out_chances, scores
+from evals.heads.training import fit_heads
+from evals.reports import terminal
+from memory_service.cli.terminal import printable
+from memory_service.inference.embedder import Embedder
+from memory_service.inference.loading import load_model
+from memory_service.language.heads import HEADS_MODEL, WEIGHTS_FOLDER, Floats
+from memory_service.settings import load_settings
+
+GROUPS: list[Group] = [
+    *sentences.GROUPS,
+]
+
+_TEXTS_AT_ONCE = 256
+
+
+def heads(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Labelled sentences and case files, used beside the built-in texts."),
+    ] = None,
+    group: Annotated[list[str] | None, typer.Option(help="Only this group; may repeat.")] = None,
+    folds: Annotated[
+        int, typer.Option(min=0, help="The sets of sources to leave out in turn; 0 for no report.")
+    ] = 5,
+    out: Annotated[Path, typer.Option(help="The folder for the weights.")] = WEIGHTS_FOLDER,
+) -> None:
+    """Fit the heads again, and print how each does on sources that it was not fitted on."""
+    names = [each.name for each in GROUPS]
+    if unknown := set(group or ()) - set(names):
+        raise EvalError(f"There is no group {min(unknown)}. The groups are {', '.join(names)}.")
+    if folds == 1:
+        raise EvalError("--folds must be 0, or 2 or more, since one fold leaves nothing to fit on.")
+    if not out.is_dir():
+        raise EvalError(f"--out must name a folder that exists, and {out} does not.")
+    corpus = Corpus.read(files or [])
+    for chosen in (each for each in GROUPS if each.name in (group or names)):
+        examples = chosen.examples(corpus)
+        vectors = vectors_for(chosen, [each.text for each in examples])
+        if folds and len({each.source for each in examples}) > 1:
+            chances = held_out_chances(chosen, examples, vectors, folds)
+            _show(chosen, list(scores(chosen, examples, chances)))
+        path = out / f"{chosen.name}.npz"
+        fit_heads(chosen, examples, vectors).save(path)
+        terminal.tell(f"Wrote {path}, fitted on {len(examples):,} texts.")
+
+
+def vectors_for(group: Group, texts: Sequence[str]) -> Floats:
+    """The texts' vectors, through a cache on disk. They are empty if the group reads none."""
+    if not group.hidden:
+        return np.empty((len(texts), 0), np.float32)
+    cache_dir = load_settings().cache_dir
+    (cache_dir / "evals").mkdir(parents=True, exist_ok=True)
+    model = load_model(HEADS_MODEL, "embed", cache_dir)
+    embedder = Embedder(HEADS_MODEL, CachedModel(HEADS_MODEL, model, cache_dir / "evals/fit.db"))
+    with terminal.progress() as bar:
+        starts = bar.track(range(0, len(texts), _TEXTS_AT_ONCE), description="Embedding")
+        return np.concatenate([embedder.passages(texts[at : at + _TEXTS_AT_ONCE]) for at in starts])
+
+
+def _show(group: Group, results: Sequence[Score]) -> None:
+    def share(right: int, count: int) -> str:
+        return f"{right / count:7.1%} of {count:<6,}" if count else " " * 17
+
+    typer.echo(f"\n{group.name:<36}{'Right on a yes':<19}Right on a no")
+    for each in results:
+        cells = f"{share(each.yes_right, each.yes)}  {share(each.no_right, each.no)}"
+        typer.echo(printable(f"{each.head:<14} {each.source:<20}{cells}".rstrip()))
