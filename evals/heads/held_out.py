@@ -35,8 +35,8 @@ def held_out_chances(
     chances = {head: np.zeros(len(examples), np.float32) for head in group.thresholds}
     for fold in set(fold_of.values()):
         left_out = np.array([fold_of[each.source] == fold for each in examples])
-        others = [examples[row] for row in np.flatnonzero(~left_out)]
-        texts = [examples[row].text for row in np.flatnonzero(left_out)]
+        others = [examples[row] for row in np.flatnonzero(~left_out).tolist()]
+        texts = [examples[row].text for row in np.flatnonzero(left_out).tolist()]
         heads = fit_heads(group, others, vectors[~left_out])
         for head, values in heads.chances(texts, vectors[left_out]).items():
             chances[head][left_out] = values

@@ -121,7 +121,7 @@ def _gaps(_: Corpus) -> list[Example]:
 
 def _from_histories(name: str, histories: Sequence[History]) -> list[Example]:
     """Sentences that are no requests to a model: what people tell each other, and its replies."""
-    found = {}
+    found: dict[str, str] = {}
     for history in histories:
         has_assistant = any(turn.role == "assistant" for turn in history.turns)
         kind = "by the assistant" if has_assistant else "between people"
