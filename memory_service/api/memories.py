@@ -1,7 +1,7 @@
 """Routes that list, read, edit and erase memories."""
 
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import Query, Response
 from pydantic import Field, model_validator
@@ -20,7 +20,8 @@ from memory_service.api.fields import (
 )
 from memory_service.api.filters import FilterQuery
 from memory_service.api.waiting import ERASURE_STATUSES, Wait, erasure_response, poll
-from memory_service.domain.memory import Kind, Origin, Role
+from memory_service.domain.memory import Kind, Memory, Origin, Role
+from memory_service.domain.messages import as_openai
 from memory_service.service import long_texts
 from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 
@@ -46,6 +47,20 @@ class MemoryView(View):
     superseded: bool
     """A later note has its key, so it is not recalled."""
     metadata: dict[str, Any]
+
+
+class TurnView(MemoryView):
+    message: dict[str, Any] | None = None
+    """With `format=original`: the message as it was sent, or else the turn in OpenAI's shape."""
+    more_messages: list[dict[str, Any]] | None = None
+    """The rest of a turn for which OpenAI's shape needs several messages."""
+
+
+class HistoryQuery(Paging):
+    format: Literal["text", "original"] = "text"
+    """`original` adds `message` to each item."""
+    order: Literal["asc", "desc"] = "asc"
+    """`desc` gives the newest first."""
 
 
 class EditedMemory(MemoryView):
@@ -107,15 +122,25 @@ def list_memories(
     return listing(page, MemoryView.model_validate)
 
 
-@router.get("/sessions/{session}/messages")
+@router.get("/sessions/{session}/messages", response_model_exclude_unset=True)
 def list_messages(
-    session: SessionId, paging: Annotated[Paging, Query()], access: ReadAccess, services: UseCases
-) -> Listing[MemoryView]:
-    """List a session's messages, in order."""
-    return listing(
-        services.memories.history(access, session, *paging.cursor_and_limit),
-        MemoryView.model_validate,
+    session: SessionId,
+    options: Annotated[HistoryQuery, Query()],
+    access: ReadAccess,
+    services: UseCases,
+) -> Listing[TurnView]:
+    """List a session's messages, in order. A page of long ones may hold fewer than `limit`."""
+    newest, originals = options.order == "desc", options.format == "original"
+    page = services.memories.history(
+        access, session, *options.cursor_and_limit, newest=newest, originals=originals
     )
+    return listing(page, _with_message if originals else TurnView.model_validate)
+
+
+def _with_message(turn: Memory) -> TurnView:
+    message, *more = as_openai(turn) if turn.original is None else [dict(turn.original)]
+    added = {"message": message, **({"more_messages": more} if more else {})}
+    return TurnView.model_validate(turn).model_copy(update=added)
 
 
 @router.get("/memories/{id}")

@@ -12,6 +12,7 @@ from pydantic import (
     Field,
     ModelWrapValidatorHandler,
     PrivateAttr,
+    StrictBool,
     model_validator,
 )
 from starlette.concurrency import run_in_threadpool
@@ -59,7 +60,7 @@ class Message(BaseModel):
         message._sent = sent
         return message
 
-    def draft(self, session: str, field: str) -> Draft:
+    def draft(self, session: str, field: str, keep_original: bool) -> Draft:
         if isinstance(self.id, list) and "lc" not in self._sent:
             raise InvalidError(f"{field}.id must be a string.", field=f"{field}.id")
         return replace(
@@ -67,6 +68,7 @@ class Message(BaseModel):
             id=message_id(self._sent),
             created_at=self.created_at,
             metadata=self.metadata or {},
+            original=self._sent if keep_original else None,
         )
 
 
@@ -83,10 +85,14 @@ class MessagesBody(_Write):
     )
 
     messages: list[Message] = Field(min_length=1, fail_fast=True)
+    keep_original: StrictBool = False
+    """Also keep each message as it was sent, for the history's `format=original`."""
 
     def drafts(self, session: str) -> list[Draft]:
         return [
-            replace(message.draft(session, f"messages.{number}"), agent=self.agent)
+            replace(
+                message.draft(session, f"messages.{number}", self.keep_original), agent=self.agent
+            )
             for number, message in enumerate(self.messages)
         ]
 

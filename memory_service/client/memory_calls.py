@@ -25,13 +25,19 @@ class MemoryCalls(SpacePaths):
         *,
         agent: str | None = None,
         ttl_seconds: float | None = None,
+        keep_original: bool = False,
         wait: bool = False,
     ) -> Call[Written]:
-        """Append turns, as dicts or as the OpenAI and Anthropic SDKs return them."""
+        """Append turns, as dicts or as the objects of OpenAI, Anthropic, Gemini or LangChain."""
         if isinstance(messages, str | Mapping):
             raise InvalidError("messages must be a list of messages.", field="messages")
         path = self._path("sessions", segment(session, "session"), "messages")
-        body = json_body(messages=list(messages), agent=agent, ttl_seconds=ttl_seconds)
+        body = json_body(
+            messages=list(messages),
+            agent=agent,
+            ttl_seconds=ttl_seconds,
+            keep_original=keep_original or None,
+        )
         return _write(path, body, wait)
 
     @operation

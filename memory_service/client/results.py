@@ -54,7 +54,7 @@ class Imported(_Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Memory(_Result):
-    """A stored message or note."""
+    """A stored message or note. Only `messages(format="original")` fills the last two fields."""
 
     id: str
     kind: Kind
@@ -70,6 +70,8 @@ class Memory(_Result):
     superseded: bool = False
     updated_at: datetime | None = None
     origin: Origin | None = None
+    message: Json | None = None
+    more_messages: list[Json] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

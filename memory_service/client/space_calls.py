@@ -72,10 +72,16 @@ class SpaceCalls(SpacePaths):
         return Call("PATCH", path, Session._read, body=encode({"title": title}), repeatable=True)
 
     @listing
-    def messages(self, session: str) -> Call[Memory]:
-        """List a session's turns, in order."""
+    def messages(
+        self,
+        session: str,
+        *,
+        format: Literal["text", "original"] | None = None,
+        order: Literal["asc", "desc"] | None = None,
+    ) -> Call[Memory]:
+        """List a session's turns. With `format="original"`, each has its `message` as sent."""
         path = self._path("sessions", segment(session, "session"), "messages")
-        return Call("GET", path, Memory._read)
+        return Call("GET", path, Memory._read, without_none(format=format, order=order))
 
     @listing
     def memories(self, *, filter: Filter | None = None) -> Call[Memory]:

@@ -8,6 +8,7 @@ from typing import Any
 from memory_service.domain.errors import InvalidError, TooLargeError
 from memory_service.domain.ids import MAX_ID_LENGTH, check_id
 from memory_service.domain.memory import KINDS, Draft, Part, Span
+from memory_service.service.originals import redact_original
 from memory_service.text.redaction import Redactor
 from memory_service.text.unicode import storable
 
@@ -30,7 +31,12 @@ class Intake:
         name, in_name = self.redactor.text(storable(draft.name)) if draft.name else (None, 0)
         if (text, parts, metadata, name) != (draft.text, draft.parts, draft.metadata, draft.name):
             draft = replace(draft, text=text, parts=parts, metadata=metadata, name=name)
-        return draft, in_text + in_metadata + in_name
+        found = in_text + in_metadata + in_name
+        if draft.original is not None:
+            original, in_original = self._original(draft.original, place.rstrip(".: "))
+            # It repeats the other fields, whose secrets are not counted twice.
+            draft, found = replace(draft, original=original), max(found, in_original)
+        return draft, found
 
     def text(
         self, text: str, parts: tuple[Part, ...] = (), field: str = "text"
@@ -67,11 +73,29 @@ class Intake:
         self._check_metadata(metadata, field)
         return metadata, found
 
+    def _original(self, original: Mapping[str, Any], field: str) -> tuple[Mapping[str, Any], int]:
+        original = storable(dict(original))
+        self._check_original(original, field)
+        original, found = redact_original(original, self.redactor)
+        self._check_original(original, field)
+        return original, found
+
+    def _check_original(self, original: Mapping[str, Any], field: str) -> None:
+        if (size := _json_size(original)) > self.max_text_bytes:
+            raise TooLargeError(
+                f"{field} is {size:,} bytes as it was sent, and the limit for an original is "
+                f"{self.max_text_bytes:,}. Give its files by URL, leave out keep_original, or "
+                "raise MEMORY_MAX_TEXT_BYTES.",
+                field=field,
+                size=size,
+                limit=self.max_text_bytes,
+            )
+
     def _check_text(self, text: str, field: str) -> None:
         _check_size(len(text.encode()), self.max_text_bytes, field, "MEMORY_MAX_TEXT_BYTES")
 
     def _check_metadata(self, metadata: Mapping[str, Any], field: str) -> None:
-        size = len(json.dumps(metadata, ensure_ascii=False, separators=(",", ":")).encode())
+        size = _json_size(metadata)
         _check_size(size, self.max_metadata_bytes, field, "MEMORY_MAX_METADATA_BYTES")
 
 
@@ -88,6 +112,10 @@ def _check_names(draft: Draft, place: str) -> None:
             raise InvalidError(
                 f"{field} must be 1 to {MAX_ID_LENGTH} printable characters.", field=field
             )
+
+
+def _json_size(value: Mapping[str, Any]) -> int:
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
 
 
 def _check_size(size: int, limit: int, field: str, setting: str) -> None:

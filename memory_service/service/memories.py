@@ -82,7 +82,8 @@ class Memories:
                 raise InvalidError("A note cannot be empty. Delete it instead.", field="text")
             new = old if metadata is None else replace(old, metadata=new_metadata)
             if text is not None and new_text != old.text:
-                new = replace(new, text=new_text, parts=parts_after_edit(old.parts, new_text))
+                parts = parts_after_edit(old.parts, old.text, new_text)
+                new = replace(new, text=new_text, parts=parts)
             if identity.fingerprint(new) != identity.fingerprint(old):
                 new = writes.rewrite(tx, space, old, new)
                 audit.record(tx, access.caller.id, "edit_memory", space.name, audit.target_for(old))

@@ -13,6 +13,7 @@ from memory_service.domain.errors import (
 )
 from memory_service.domain.ids import new_id
 from memory_service.domain.memory import Draft
+from memory_service.domain.messages import is_typed
 from memory_service.domain.space import Space
 from memory_service.service.intake import Intake
 from memory_service.store import backlog, identity, memories, reviews, writes
@@ -59,10 +60,11 @@ class Writer:
                 draft = replace(draft, id=_id_for(idempotency_key, number))
             admitted.append(replace(draft, origin="tool") if by_model else draft)
             redacted += found
-        ids = tuple(str(draft.id) for draft in admitted)
 
         with self.database.write() as tx:
             space = self.spaces.find_or_create(tx, access.name)
+            admitted = _free_provider_ids(tx, space, admitted, idempotency_key)
+            ids = tuple(str(draft.id) for draft in admitted)
             if idempotency_key and not identity.claim_key(tx, space, idempotency_key, ids):
                 raise ConflictError(
                     "This Idempotency-Key was used for another request; send a new one.",
@@ -109,6 +111,31 @@ class Writer:
 def _id_for(idempotency_key: str | None, number: int) -> str:
     """Make an id. Under an idempotency key it is derived, so that a replay is a plain resend."""
     return identity.hashed(idempotency_key, str(number))[:20] if idempotency_key else new_id()
+
+
+def _free_provider_ids(
+    tx: Transaction, space: Space, drafts: Sequence[Draft], idempotency_key: str | None
+) -> list[Draft]:
+    """Give a new id to each original whose provider's id is erased or has other content here.
+
+    A framework that keeps its sessions here copies items between them, and adds them back after
+    it has cleared one. It did not choose their ids, and must not lose items to them.
+    """
+    theirs = {n: str(d.id) for n, d in enumerate(drafts) if d.original and is_typed(d.original)}
+    freed = list(drafts)
+    if not theirs:
+        return freed
+    ids = list(theirs.values())
+    taken, erased = identity.ids_in_use(tx, space, ids), identity.erased_ids(tx, space, ids)
+    first: dict[str, int] = {}
+    for number, memory_id in theirs.items():
+        if memory_id in taken:
+            usable = _repeats(tx, space, drafts[number], *taken[memory_id])
+        else:
+            usable = memory_id not in erased
+        if not usable or first.setdefault(memory_id, number) != number:
+            freed[number] = replace(drafts[number], id=_id_for(idempotency_key, number))
+    return freed
 
 
 def _unseen(tx: Transaction, space: Space, drafts: Sequence[Draft]) -> list[Draft]:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from memory_service.domain.filter import metadata_tags
 from memory_service.domain.ids import new_id
-from memory_service.domain.memory import Draft, Memory, shown_metadata
+from memory_service.domain.memory import Draft, Memory, own_metadata, shown_metadata
 from memory_service.domain.space import Space
 from memory_service.domain.times import as_utc, offset_of, with_offset
 from memory_service.domain.turn_keys import turn_key
@@ -89,8 +89,9 @@ def rewrite(tx: Transaction, space: Space, old: Memory, new: Memory) -> Memory:
         content_hash = content_hash_of(space.secrets[0], new)
         if its_sources:
             new, its_sources = replace(new, oldest_source_at=None, expires_at=None), ()
-    elif (original := with_originals(tx, [old])[0].original) and "metadata" not in original:
-        new = replace(new, original=original)
+    elif original := with_originals(tx, [old])[0].original:
+        changed = {"metadata": own_metadata(new)} if "metadata" in original else {}
+        new = replace(new, original={**original, **changed})
     erasure.remove(tx, space, [old.pk], derived=reworded)
     edited = _NewRow(new, row.session, row.position, row.fingerprint, content_hash, its_sources)
     return _insert(tx, space, [edited])[0]

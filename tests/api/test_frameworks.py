@@ -56,3 +56,15 @@ def test_words_in_another_field_are_stored_or_the_field_is_named(space):
 def test_a_frameworks_own_ids_make_a_resend_harmless(space, framework):
     first, again = (space.say(*LOOPS[framework][:2], wait=False) for _ in range(2))
     assert first == again == [m["id"] for m in space.listed(MESSAGES)]
+
+
+def test_fixing_a_typo_leaves_a_turns_calls_and_results_as_they_were(space):
+    uses = [{"type": "tool_use", "id": c, "name": "look", "input": {"at": c}} for c in "ab"]
+    results = [{"type": "tool_result", "tool_use_id": c, "content": f"Teh {c}"} for c in "ab"]
+    caller = {"role": "assistant", "content": [{"type": "text", "text": "Teh plan"}, *uses]}
+    ids = space.say("Go", caller, {"role": "user", "content": results}, wait=False)
+    before = json.dumps(prompt(space))
+    for path in (f"/memories/{each}" for each in ids[1:]):
+        ok(space.request("PATCH", path, {"text": space.get(path)["text"].replace("Teh", "The")}))
+    assert before.count("Teh") == 3
+    assert json.dumps(prompt(space)) == before.replace("Teh", "The")

@@ -18,6 +18,7 @@ RUNNABLE = [
     "docs/client.md",
     "docs/context.md",
     "docs/erasure.md",
+    "docs/messages.md",
     "docs/tools.md",
 ]
 

@@ -11,8 +11,18 @@ from memory_service.store.migrations import migrate
 from memory_service.store.spaces import Spaces
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_after_random_writes_and_erasures_the_file_holds_exactly_the_live_texts(tmp_path, seed):
+def note(words):
+    return Draft(kind="semantic", text=words)
+
+
+def turn_with_original(words):
+    return Draft(kind="message", session="s", role="user", text="", original={"image": words})
+
+
+@pytest.mark.parametrize(("seed", "draft"), [(0, note), (1, note), (2, turn_with_original)])
+def test_after_random_writes_and_erasures_the_file_holds_exactly_the_live_texts(
+    tmp_path, seed, draft
+):
     """With plain DELETE and `secure_delete`, a few texts survive a run of this size."""
     chance, live = random.Random(seed), {}
     with closing(Database.sqlite(tmp_path / "memory.db")) as database:
@@ -20,7 +30,7 @@ def test_after_random_writes_and_erasures_the_file_holds_exactly_the_live_texts(
         for turn in range(60):
             marks = [f"MK{turn:03}{number:03}Z" for number in range(100)]
             sizes = [10, 40, 100, 300, 900, 5000]
-            drafts = [Draft(kind="semantic", text=m + "é" * chance.choice(sizes)) for m in marks]
+            drafts = [draft(m + "é" * chance.choice(sizes)) for m in marks]
             with database.write() as tx:
                 space = Spaces().find_or_create(tx, "s")
                 live |= zip((m.pk for m in writes.add(tx, space, drafts)), marks, strict=True)

@@ -89,8 +89,9 @@ def message_id(message: Json) -> str | None:
 
     A Responses item's is passed over if it is another item's, a placeholder or unfit for a URL.
     """
-    unwrapped = langchain.unwrap(message, "message")
-    given = (unwrapped[0] if unwrapped else message).get("id")
+    given = message.get("id")
+    if not isinstance(given, str) and (unwrapped := langchain.unwrap(message, "message")):
+        given = unwrapped[0].get("id")
     if not isinstance(given, str) or given == openai_responses.PLACEHOLDER_ID:
         return None
     if message.get("type") in openai_responses.HAS_ANOTHERS_ID:
