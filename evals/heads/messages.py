@@ -1,0 +1,147 @@
+"""The examples for the heads that read a message, and for those that read a passage.
+
+A heading in their data files lists the heads that should say yes to the texts under it. A head
+that is marked with `?` may say either, and all the others should say no.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from hashlib import blake2b
+from random import Random
+
+from evals.heads.groups import Corpus, Example, Group, Line, written_lines
+from memory_service.language.messages import MessageChances, PassageChances
+
+_MESSAGE_HEADS = tuple(each.name for each in fields(MessageChances))
+_PASSAGE_HEADS = tuple(each.name for each in fields(PassageChances))
+_NEEDS_MEMORY = {"small_talk": False, "general": False}
+# Heads with few examples of a yes, which count for more.
+_RARE = ("broad", "last_time", "asks_assistant", "asks_request", "asks_when", "asks_present")
+_VARIED = 0.25  # the share of the written messages that gets each kind of variation
+_SPEAKERS = ("Ana", "Tom", "Mei", "Yusuf", "Katrin", "Joe", "Ines")
+
+_UNSURE = "?asks_present ?asks_past ?asks_when ?asks_advice"
+# CLINC150's intents by heading. The others say too little about whether memory would help.
+_INTENTS = {
+    "small_talk ?leans_back": "greeting goodbye thank_you are_you_a_bot how_old_are_you "
+    "what_is_your_name where_are_you_from who_made_you do_you_have_pets what_are_your_hobbies",
+    "general": "translate definition fun_fact flip_coin calculator measurement_conversion "
+    "spelling tell_joke roll_dice meaning_of_life calories nutrition_info timezone",
+    "asks_advice": "restaurant_suggestion travel_suggestion meal_suggestion recipe book_hotel "
+    "book_flight car_rental restaurant_reservation ingredient_substitution improve_credit_score",
+    f"other {_UNSURE}": "user_name shopping_list todo_list reminder calendar meeting_schedule "
+    "income payday balance bill_due spending_history last_maintenance pto_balance pto_used "
+    "order_status flight_status credit_limit insurance gas_type transactions",
+}
+_HEADINGS = {f"clinc:{name}": key for key, names in _INTENTS.items() for name in names.split()}
+
+
+def message_examples(corpus: Corpus) -> list[Example]:
+    lines = list(_with_topics(list(written_lines("messages"))))
+    written = [_example(line, _MESSAGE_HEADS) for line in (*lines, *_variations(lines))]
+    labelled = [
+        _example(line, _MESSAGE_HEADS) for line in _labelled_texts(corpus, "message_labels")
+    ]
+    known = {example.text for example in labelled}
+    questions = (example for example in _questions(corpus) if example.text not in known)
+    return [*written, *labelled, *questions, *_sentences(corpus)]
+
+
+def passage_examples(corpus: Corpus) -> list[Example]:
+    """Every other written passage gets a speaker's name, as the index embeds a named turn."""
+    written = [
+        Line(f"{_SPEAKERS[place % len(_SPEAKERS)]}: {line.text}", line.kind, line.source)
+        if place % 2
+        else line
+        for place, line in enumerate(written_lines("passages"))
+    ]
+    lines = [*written, *_labelled_texts(corpus, "passage_labels")]
+    return [_example(line, _PASSAGE_HEADS) for line in lines]
+
+
+def digest(text: str) -> str:
+    """The name by which a data file labels a text that the project does not carry."""
+    return blake2b(text.strip().encode(), digest_size=5).hexdigest()
+
+
+def _with_topics(lines: Sequence[Line]) -> Iterator[Line]:
+    """The messages, with each `{}` filled by several of the topics that their file lists.
+
+    A vector says mostly what a text is about, so every kind must be seen with the same topics.
+    """
+    topics = defaultdict(list)
+    for line in lines:
+        if line.kind == "topic":
+            topics[line.source].append(line.text)
+    for line in lines:
+        if "{}" in line.text:
+            some = Random(line.text).sample(topics[line.source], len(topics[line.source]) // 4)
+            yield from (replace(line, text=line.text.format(topic)) for topic in some)
+        elif line.kind != "topic":
+            yield line
+
+
+def _variations(lines: Sequence[Line]) -> Iterator[Line]:
+    """Some of the messages as people type them: in haste, or after a greeting or thanks.
+
+    Each line draws from its own seed, so that an edit to the files changes few of the results.
+    """
+    pleasantries = defaultdict(list)
+    for line in lines:
+        if line.kind.startswith("small_talk") and line.text[-1] not in "?？؟":
+            pleasantries[line.source].append(line.text)
+    for line in lines:
+        chance = Random(line.text)
+        if chance.random() < _VARIED and (bare := line.text.lower().rstrip(".?!。？！ ")):
+            yield replace(line, text=bare)
+        if chance.random() < _VARIED:
+            opening = max(pleasantries[line.source], key=lambda text: digest(text + line.text))
+            yield replace(line, text=f"{opening}{'.' * opening[-1].isalpha()} {line.text}")
+
+
+def _example(line: Line, heads: Sequence[str]) -> Example:
+    named = line.kind.split()
+    labels = {head: head in named for head in heads if f"?{head}" not in named}
+    is_rare = any(labels.get(head) for head in _RARE)
+    return Example(line.text, labels, line.source, weight=3.0 if is_rare else 1.0)
+
+
+def _labelled_texts(corpus: Corpus, folder: str) -> Iterator[Line]:
+    """The histories' turns and questions whose digests are in a folder of `data/`, once each."""
+    kinds = {name: line.kind for line in written_lines(folder) for name in line.text.split()}
+    for source, histories in corpus.histories.items():
+        for history in histories:
+            texts = [(turn.text, turn.spoken) for turn in history.turns]
+            texts += [(each.question, each.question) for each in history.questions]
+            for text, embedded in texts:
+                if kind := kinds.pop(digest(text), None):
+                    yield Line(embedded, kind, source)
+
+
+def _questions(corpus: Corpus) -> Iterator[Example]:
+    """A question that has evidence needs memory, whatever else it asks."""
+    for source, histories in corpus.histories.items():
+        asked = (each.question for one in histories for each in one.questions if each.evidence)
+        for text in dict.fromkeys(asked):
+            yield Example(text, _NEEDS_MEMORY, source)
+
+
+def _sentences(corpus: Corpus) -> Iterator[Example]:
+    for line in corpus.sentences:
+        if heading := _HEADINGS.get(line.source):
+            yield _example(Line(line.text, heading, "clinc"), _MESSAGE_HEADS)
+        elif line.kind == "lasting-fact":
+            yield Example(line.text, _NEEDS_MEMORY, line.source, weight=0.3)
+
+
+MESSAGES = Group(
+    name="messages",
+    thresholds=dict.fromkeys(_MESSAGE_HEADS, 0.5),
+    examples=message_examples,
+    hidden=192,
+)
+PASSAGES = Group(
+    name="passages", thresholds=dict.fromkeys(_PASSAGE_HEADS, 0.5), examples=passage_examples
+)
+GROUPS = (MESSAGES, PASSAGES)

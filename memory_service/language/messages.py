@@ -1,0 +1,58 @@
+"""What a message asks for and what a passage tells, as chances from 0 to 1.
+
+Both are read from a text and its vector from `HEADS_MODEL`, so they work in that model's languages.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from memory_service.language.heads import Floats, load_heads
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MessageChances:
+    """The chance that a message is of each kind. It may be of several."""
+
+    small_talk: float = 0.0  # "Thanks, that worked!"
+    general: float = 0.0  # "How far is the Moon?": the answer is the same for everyone
+    leans_back: float = 0.0  # "And her brother?": it needs the last turn to be understood
+    broad: float = 0.0  # "What have we done on the website?"
+    last_time: float = 0.0  # "Where did we leave off?"
+    asks_assistant: float = 0.0  # "Which hotel did you suggest?"
+    asks_request: float = 0.0  # "What did I ask you to do?"
+    asks_when: float = 0.0  # "How long ago did I move?"
+    asks_present: float = 0.0  # "Where do I work now?"
+    asks_past: float = 0.0  # "What was my first job?"
+    asks_advice: float = 0.0  # "Suggest a dinner place.": tastes and constraints could shape it
+
+    @property
+    def needs_no_memory(self) -> float:
+        """The chance that it is small talk or a general question."""
+        return min(self.small_talk + self.general, 1.0)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PassageChances:
+    """The chance that a passage tells each kind of thing. It may tell several."""
+
+    event: float = 0.0  # "We adopted a beagle.": the speaker did something
+    taste: float = 0.0  # "I can't stand horror films."
+    tells_time: float = 0.0  # "The wedding is this weekend."
+    change: float = 0.0  # "I don't eat meat any more."
+    about_listener: float = 0.0  # "You should be proud of yourself!"
+
+
+def read_message(text: str, vector: Floats) -> MessageChances:
+    """Judge one message."""
+    [chances] = _chances("messages", [text], vector[None])
+    return MessageChances(**chances)
+
+
+def read_passages(texts: Sequence[str], vectors: Floats) -> list[PassageChances]:
+    """Judge passages, given as they were embedded, with a row of `vectors` for each."""
+    return [PassageChances(**chances) for chances in _chances("passages", texts, vectors)]
+
+
+def _chances(group: str, texts: Sequence[str], vectors: Floats) -> list[dict[str, float]]:
+    by_head = load_heads(group).chances(texts, vectors)
+    return [{head: float(by_head[head][row]) for head in by_head} for row in range(len(texts))]
