@@ -15,6 +15,8 @@ try:
     from evals.fit.command import fit
     from evals.heads.command import heads
     from evals.load.command import load
+    from evals.prompt.command import prompt
+    from evals.prompt.preview import preview
     from evals.recall import recall
     from evals.speed.command import speed
     from evals.stuffing.command import stuffing
@@ -32,6 +34,8 @@ def _evals() -> None:
     """Measure memory-service."""
 
 
+app.command()(prompt)
+app.command()(preview)
 app.command()(recall)
 app.command()(speed)
 app.command()(stuffing)

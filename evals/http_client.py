@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, Self
+from urllib.parse import quote
 
 import httpx2
 
@@ -19,7 +20,7 @@ class ServiceClient:
     """Stores turns in a space, waits for them to be indexed, and recalls them."""
 
     def __init__(self, url: str, key: str | None = None) -> None:
-        self.url = url
+        self.url, self.key = url, key
         try:
             self._http = httpx2.Client(
                 base_url=url,
@@ -57,6 +58,9 @@ class ServiceClient:
 
     def recall(self, space: str, query: str, **options: object) -> Any:
         return self._call("POST", f"{space}/recall", {"query": query, **options})
+
+    def context(self, space: str, session: str, **body: object) -> Any:
+        return self._call("POST", f"{space}/sessions/{quote(session, safe='')}/context", body)
 
     def erase(self, space: str) -> None:
         self._call("DELETE", space)

@@ -14,6 +14,9 @@ HEADLINE = f"recall@{HEADLINE_K}"
 _SESSIONS = 5
 _Z = 1.96  # 95%
 
+# Turn ids, best first. None holds the place of a turn whose words did not reach the model.
+Returned = Sequence[str | None]
+
 
 class Estimate(BaseModel, frozen=True):
     """A mean and its 95% confidence interval."""
@@ -23,18 +26,18 @@ class Estimate(BaseModel, frozen=True):
     high: float
 
 
-def recall(returned: Sequence[str], evidence: Collection[str], k: int) -> float:
+def recall(returned: Returned, evidence: Collection[str], k: int) -> float:
     """The share of the evidence that is among the first `k`."""
     return 100 * len(set(returned[:k]).intersection(evidence)) / len(set(evidence))
 
 
-def ndcg(returned: Sequence[str], evidence: Collection[str], k: int) -> float:
+def ndcg(returned: Returned, evidence: Collection[str], k: int) -> float:
     gains = [1 / math.log2(rank + 2) for rank in range(k)]
     earned = sum(gain for gain, id_ in zip(gains, returned, strict=False) if id_ in evidence)
     return 100 * (earned / sum(gains[: len(set(evidence))]))
 
 
-_MEASURES: dict[str, Callable[[Sequence[str], Collection[str], int], float]] = {
+_MEASURES: dict[str, Callable[[Returned, Collection[str], int], float]] = {
     "recall": recall,
     "ndcg": ndcg,
     "any": lambda returned, evidence, k: 100.0 * (recall(returned, evidence, k) > 0),
@@ -43,7 +46,7 @@ _MEASURES: dict[str, Callable[[Sequence[str], Collection[str], int], float]] = {
 
 
 def score(
-    returned: Sequence[str], evidence: Collection[str], turns: Mapping[str, Turn]
+    returned: Returned, evidence: Collection[str], turns: Mapping[str, Turn]
 ) -> dict[str, float]:
     """Every measure of one answer. `returned` has no repeats, and `evidence` is not empty."""
     scores = {
@@ -51,7 +54,7 @@ def score(
         for name, measure in _MEASURES.items()
         for k in CUTOFFS
     }
-    sessions = list(dict.fromkeys(_session(turns[id_]) for id_ in returned))
+    sessions = list(dict.fromkeys(_session(turns[id_]) for id_ in returned if id_))
     found = recall(sessions, {_session(turns[id_]) for id_ in evidence}, _SESSIONS)
     scores[f"session-recall@{_SESSIONS}"] = found
     scores[f"session-any@{_SESSIONS}"] = 100.0 * (found > 0)

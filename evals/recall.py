@@ -1,16 +1,14 @@
 """The `recall` command: asks the service and the baselines each question, and writes reports."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from evals.cases import BUILT_IN, History, load
+from evals.connection import KeepOption, UrlOption, check_keep, connect
 from evals.errors import EvalError
-from evals.http_client import ServiceClient
-from evals.local import local_service
 from evals.measures import HEADLINE
 from evals.recall_results import AskedQuestion, compare, read_run, summarise
 from evals.reports import html, terminal
@@ -19,7 +17,7 @@ from evals.systems.baselines import baseline
 from evals.systems.protocol import System
 from evals.systems.service import ServiceSystem
 from memory_service.domain.recall import Effort
-from memory_service.settings import Settings, load_settings
+from memory_service.settings import load_settings
 
 
 def recall(
@@ -27,17 +25,13 @@ def recall(
         Path | None,
         typer.Argument(help="LoCoMo, LongMemEval or JSON Lines. Without it, the built-in set."),
     ] = None,
-    url: Annotated[
-        str | None, typer.Option(help="A running service. Without it, one is started.")
-    ] = None,
+    url: UrlOption = None,
     effort: Annotated[Effort, typer.Option(help="The effort of each recall.")] = "fast",
     baselines: Annotated[
         str, typer.Option(help="Which to run, with commas between, or `none`.")
     ] = "window,bm25,dense",
     histories: Annotated[int | None, typer.Option(min=1, help="Only the first so many.")] = None,
-    keep: Annotated[
-        bool, typer.Option("--keep", help="Leave the spaces on --url, and reuse those left there.")
-    ] = False,
+    keep: KeepOption = False,
     ingest_only: Annotated[
         bool, typer.Option("--ingest-only", help="With --keep: fill the spaces and ask nothing.")
     ] = False,
@@ -50,13 +44,12 @@ def recall(
     ] = None,
 ) -> None:
     """Score what the service recalls, beside the baselines."""
-    if keep and not url:
-        raise EvalError("--keep needs --url: a service that the evals start is thrown away.")
+    check_keep(url, keep)
     if ingest_only and not keep:
         raise EvalError("--ingest-only needs --keep, or the spaces would be removed at once.")
     settings, chosen = load_settings(), load(cases or BUILT_IN)[:histories]
     if ingest_only:
-        with _connect(url, settings) as api:
+        with connect(url) as api:
             _ingest(ServiceSystem(api, keep=True), chosen)
         return
     if not any(question.evidence for history in chosen for question in history.questions):
@@ -66,7 +59,7 @@ def recall(
     others = [baseline(choice, settings) for choice in choices if choice != "none"]
     make_folder(out)
 
-    with _connect(url, settings) as api:
+    with connect(url) as api:
         trials = {ServiceSystem.name: _ask_all(ServiceSystem(api, effort, keep), chosen)}
     trials |= {system.name: _ask_all(system, chosen) for system in others}
 
@@ -82,17 +75,6 @@ def recall(
     if fail_under is not None and not run.headline.mean >= fail_under:
         terminal.tell(f"{HEADLINE} is {run.headline.mean:.2f}, under the floor of {fail_under:g}.")
         raise typer.Exit(1)
-
-
-@contextmanager
-def _connect(url: str | None, settings: Settings) -> Iterator[ServiceClient]:
-    with ExitStack() as stack:
-        if url:
-            key = settings.api_key and settings.api_key.get_secret_value()
-            yield stack.enter_context(ServiceClient(url, key or None))
-        else:
-            terminal.tell("Starting a service. The first start downloads the model.")
-            yield stack.enter_context(ServiceClient(stack.enter_context(local_service()).url))
 
 
 def _ingest(system: System, histories: Sequence[History]) -> None:

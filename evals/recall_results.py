@@ -54,6 +54,7 @@ class QuestionResult(BaseModel, frozen=True):
     recall: float | None
     milliseconds: float
     degraded: tuple[str, ...]
+    wordless: tuple[str, ...] = ()
 
 
 class Threshold(BaseModel, frozen=True):
@@ -85,6 +86,10 @@ class RecallRun(BaseModel, frozen=True):
     @property
     def degraded(self) -> int:
         return sum(bool(outcome.degraded) for outcome in self.outcomes)
+
+    @property
+    def wordless(self) -> int:
+        return sum(len(outcome.wordless) for outcome in self.outcomes)
 
 
 class Comparison(NamedTuple):
@@ -167,7 +172,7 @@ def _system(name: str, trials: Sequence[AskedQuestion]) -> SystemResult:
 
 def _summary(trials: Sequence[AskedQuestion]) -> MeanScores:
     rows = [
-        score(answer.turns, question.evidence, {turn.id: turn for turn in history.turns})
+        score(answer.credited, question.evidence, {turn.id: turn for turn in history.turns})
         for history, question, answer in trials
     ]
     return MeanScores(
@@ -175,7 +180,7 @@ def _summary(trials: Sequence[AskedQuestion]) -> MeanScores:
         scores={name: estimate([row[name] for row in rows]) for name in rows[0]},
         tokens=fmean(trial.answer.tokens for trial in trials),
         curve=[
-            fmean(recall(trial.answer.turns, trial.question.evidence, k) for trial in trials)
+            fmean(recall(trial.answer.credited, trial.question.evidence, k) for trial in trials)
             for k in range(1, DEPTH + 1)
         ],
     )
@@ -190,7 +195,7 @@ def _thresholds(trials: Sequence[AskedQuestion]) -> list[Threshold]:
 def _threshold(trials: Sequence[AskedQuestion], least: float) -> Threshold:
     found, silent = [], []
     for _, question, answer in trials:
-        kept = [id_ for id_, s in zip(answer.turns, answer.scores, strict=True) if s >= least]
+        kept = [id_ for id_, s in zip(answer.credited, answer.scores, strict=True) if s >= least]
         if question.evidence:
             found.append(recall(kept, question.evidence, HEADLINE_K))
         else:
@@ -200,14 +205,16 @@ def _threshold(trials: Sequence[AskedQuestion], least: float) -> Threshold:
 
 def _outcome(trial: AskedQuestion) -> QuestionResult:
     history, question, answer = trial
+    evidence = question.evidence
     return QuestionResult(
         history=history.id,
         question=question.question,
         category=question.category,
-        evidence=question.evidence,
+        evidence=evidence,
         returned=answer.turns,
         scores=answer.scores,
-        recall=recall(answer.turns, question.evidence, HEADLINE_K) if question.evidence else None,
+        recall=recall(answer.credited, evidence, HEADLINE_K) if evidence else None,
         milliseconds=answer.milliseconds,
         degraded=answer.degraded,
+        wordless=answer.wordless,
     )

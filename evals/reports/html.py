@@ -1,4 +1,4 @@
-"""Renders a recall run as one self-contained page with no scripts, and as an SVG chart."""
+"""Renders the reports: self-contained pages with no scripts, and SVG charts."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from evals.cases import History
+from evals.cases import History, Turn
 from evals.measures import HEADLINE, HEADLINE_K
+from evals.prompt.results import PromptRun
 from evals.recall_results import Comparison, RecallRun
 from evals.systems.protocol import DEPTH
 
@@ -23,7 +24,7 @@ class _Bin(NamedTuple):
     answers: int
 
 
-def _render(template: str, **values: object) -> str:
+def render(template: str, **values: object) -> str:
     environment = Environment(
         loader=PackageLoader("evals.reports"),
         autoescape=True,
@@ -38,20 +39,28 @@ def _render(template: str, **values: object) -> str:
 
 
 def chart(run: RecallRun) -> str:
-    return _render("curves.svg", run=run, labels=_label_heights(run))
+    return render("curves.svg", run=run, labels=_label_heights(run))
 
 
 def page(run: RecallRun, histories: Sequence[History], change: Comparison | None = None) -> str:
     missed = [o for o in run.outcomes if o.recall is not None and o.recall < 100]
-    return _render(
+    return render(
         "recall.html",
         run=run,
         change=change,
         labels=_label_heights(run),
         bins=_latency_bins(run),
         missed=sorted(missed, key=lambda outcome: (outcome.recall, outcome.category)),
-        turns={history.id: {turn.id: turn for turn in history.turns} for history in histories},
+        turns=_turns(histories),
     )
+
+
+def prompt_page(run: PromptRun, histories: Sequence[History]) -> str:
+    return render("prompt.html", run=run, turns=_turns(histories))
+
+
+def _turns(histories: Sequence[History]) -> dict[str, dict[str, Turn]]:
+    return {history.id: {turn.id: turn for turn in history.turns} for history in histories}
 
 
 def _label_heights(run: RecallRun) -> dict[str, float]:

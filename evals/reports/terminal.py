@@ -8,13 +8,14 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 
 from evals.measures import HEADLINE, Estimate
+from evals.prompt.results import PromptRun
 from evals.recall_results import Comparison, RecallRun, SystemResult
 from evals.speed.measurement import Measurement
 from evals.stuffing.scores import ConditionScore
 from evals.systems.protocol import DEPTH
 from memory_service.cli.terminal import printable, tell
 
-__all__ = ["progress", "show_recall", "show_speed", "show_stuffing", "tell"]
+__all__ = ["progress", "show_prompt", "show_recall", "show_speed", "show_stuffing", "tell"]
 
 
 def progress() -> Progress:
@@ -59,8 +60,31 @@ def show_recall(run: RecallRun, change: Comparison | None) -> None:
             f"{change.overall.mean:+.1f} ({change.overall.low:+.1f} to {change.overall.high:+.1f});"
             f" {len(change.better)} better, {len(change.worse)} worse"
         )
+    if run.wordless:
+        print(f"{run.wordless} evidence turns came back without their words, and count as missed.")
     if run.degraded:
         print(f"Warning: {run.degraded} answers were degraded, and are scored as they came.")
+
+
+def show_prompt(run: PromptRun) -> None:
+    _table(
+        f"{run.cases}: {run.overall.messages:,} messages in prompt mode, effort {run.effort}",
+        ["", "Found", "Lost", "Silence", "Quotes", "Tokens"],
+        (
+            [
+                f"{name} ({scores.messages})",
+                _with_interval(scores.prompt.found) if scores.prompt.found else "",
+                f"{scores.lost.mean:.1f}" if scores.lost else "",
+                _with_interval(scores.prompt.silence) if scores.prompt.silence else "",
+                f"{scores.prompt.quotes:.1f}",
+                f"{scores.prompt.tokens:,.0f}",
+            ]
+            for name, scores in run.rows
+        ),
+    )
+    search = run.overall.search
+    print(f"The largest prompt has {run.overall.prompt.most_quotes} quotes.")
+    print(f"Search mode gives {search.quotes:.1f} quotes and {search.tokens:,.0f} tokens a prompt.")
 
 
 def show_speed(title: str, figures: Sequence[Measurement]) -> None:

@@ -14,7 +14,8 @@ DEPTH = 20  # the turns asked for, and so the largest k
 class Retrieved:
     """Turn ids, best first, and the size of the block that quotes them.
 
-    Only the service gives the other fields.
+    Only the service gives the other fields. `wordless` is the evidence among `turns` whose words
+    were defused or cut away.
     """
 
     turns: tuple[str, ...]
@@ -22,6 +23,12 @@ class Retrieved:
     scores: tuple[float, ...] = ()
     milliseconds: float = 0.0
     degraded: tuple[str, ...] = ()
+    wordless: tuple[str, ...] = ()
+
+    @property
+    def credited(self) -> list[str | None]:
+        """`turns`, with None in the place of each that is wordless."""
+        return [None if id_ in self.wordless else id_ for id_ in self.turns]
 
 
 Ask = Callable[[Question], Retrieved]

@@ -1,4 +1,4 @@
-"""Adapts the running service to the recall eval, with a space for each history."""
+"""Adapts the running service to the evals, with a space for each history."""
 
 import secrets
 import time
@@ -10,6 +10,7 @@ from hashlib import blake2b
 from evals.cases import History, Question, Turn
 from evals.errors import EvalError
 from evals.http_client import ServiceClient
+from evals.quoted_words import QuotedWords
 from evals.systems.protocol import DEPTH, Ask, Retrieved
 from memory_service.domain.recall import Effort
 from memory_service.domain.times import to_iso
@@ -34,6 +35,12 @@ class ServiceSystem:
 
     @contextmanager
     def remember(self, history: History) -> Iterator[Ask]:
+        with self.space_of(history) as space:
+            yield partial(self._ask, space, history)
+
+    @contextmanager
+    def space_of(self, history: History) -> Iterator[str]:
+        """Name a space that holds the history, indexed, with each turn's place as its id."""
         turns = renumbered(history.turns)
         space = f"eval-kept-{_digest(turns)}" if self._keep else f"eval-{secrets.token_hex(8)}"
         try:
@@ -45,7 +52,9 @@ class ServiceSystem:
                     f"The space {space} holds {held} memories, but {history.id} has {len(turns)}. "
                     "A retention period removes old turns; a kept space may have been changed."
                 )
-            yield partial(self._ask, space, history)
+            if not self._warm:
+                self._warm_up(space, history.questions[0])
+            yield space
         except BaseException:
             with suppress(EvalError):  # the first failure is the one to report
                 self._discard(space)
@@ -57,8 +66,6 @@ class ServiceSystem:
             self._api.erase(space)
 
     def _ask(self, space: str, history: History, question: Question) -> Retrieved:
-        if not self._warm:
-            self._warm_up(space, question)
         now = to_iso(history.asked_at(question))
         started = time.perf_counter()
         reply = self._api.recall(
@@ -67,8 +74,12 @@ class ServiceSystem:
         milliseconds = 1000 * (time.perf_counter() - started)
         if reply["tokens"] > BUDGET // 2:
             raise EvalError(f"A block of {reply['tokens']} tokens may have been cut by its budget.")
+        turns = [history.turns[int(snippet["id"])] for snippet in reply["snippets"]]
+        words = QuotedWords(reply["context"])
+        evidence = [turn for turn in turns if turn.id in question.evidence]
         return Retrieved(
-            turns=tuple(history.turns[int(snippet["id"])].id for snippet in reply["snippets"]),
+            turns=tuple(turn.id for turn in turns),
+            wordless=tuple(turn.id for turn in evidence if not words.hold(turn.text)),
             tokens=reply["tokens"],
             scores=tuple(snippet["score"] for snippet in reply["snippets"]),
             milliseconds=milliseconds,
