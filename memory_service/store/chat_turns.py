@@ -1,143 +1,255 @@
-"""Finding turns by their words, as the chat endpoint must, since its clients send no ids.
+"""Reading what a space knows of a client's history, whose turns come with no ids.
 
-The first turn in a space with certain words gets the id `<key>-1`, the next `<key>-2`, and so on.
-An id outlives an edit, and its tombstone an erasure, and both are exported. So the ids alone say
-which words a space has ever held, and every read here is a look-up by id or by `seq`.
+Turns and their tombstones are found by the keyed hash of their content. No read here loads a
+text, and none grows with the space or with a session.
 """
 
-import re
-from collections.abc import Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from memory_service.domain.filter import metadata_tags
+from memory_service.domain.chat_history import History, Known, KnownSession, KnownTurn
 from memory_service.domain.space import Space
+from memory_service.domain.turn_keys import format_1_id
 from memory_service.store import identity
 from memory_service.store.database import Transaction
-from memory_service.store.memories import in_batches
-from memory_service.store.schema import memories, sessions
-from memory_service.store.visibility import SPOKEN, live, session_pk
+from memory_service.store.list_parameters import NUMBER, numbers
+from memory_service.store.schema import memories, sessions, turn_tombstones
+from memory_service.store.turn_tombstones import ANY_CONTENT, COLUMNS
+from memory_service.store.visibility import LIVE, live_values, session_pk
 
-_m = memories.c
-_KEY_LENGTH = 24
-_ID = re.compile(rf"([0-9a-f]{{{_KEY_LENGTH}}})-[0-9]+")
-_LATEST = 16
+_CLUES = 8  # the latest turns that vote for the sessions that hold them
+_HOLDERS = 16  # the latest sessions that one turn votes for
+_SESSIONS = 6  # the sessions that are read, of those with turns and of those with tombstones
+_TRUNKS = 2  # how many times a branch is followed back into the session that it left
+_EXTRA_TURNS = 50  # read from a session's end, beyond the length of the history
+_FORMAT_1_COPIES = 1000  # the most tombstones of format 1 that are looked for, for one key
 
-_ROWS = sa.select(
-    *(_m.id, _m.seq, _m.role, _m.digest, _m.tags, _m.created_at), sessions.c.name.label("session")
-).join_from(memories, sessions, sessions.c.pk == _m.session)
+_m, _s, _t = memories.c, sessions.c, turn_tombstones.c
+_space, _hash = (sa.bindparam(name, type_=sa.BigInteger) for name in ("space", "hash"))
+
+_HELD = numbers("hashes").where(sa.exists().where(_m.space == _space, _m.content_hash == NUMBER))
+_ERASED = numbers("hashes").where(sa.exists().where(_t.space == _space, _t.content_hash == NUMBER))
+_HELD_IN = (
+    sa.select(_m.session)
+    .where(_m.space == _space, _m.content_hash == _hash)
+    .distinct()
+    .order_by(_m.session.desc())
+    .limit(_HOLDERS)
+)
+_ERASED_FROM = (
+    sa.select(_t.session_hash)
+    .where(_t.space == _space, _t.content_hash == _hash)
+    .order_by(_t.created_at.desc())
+    .limit(_HOLDERS)
+)
+
+_TURNS = sa.select(
+    *(_m.seq, _m.id, _m.follows, _m.content_hash, _m.created_at),
+    (_m.role == "assistant").label("is_answer"),
+    LIVE.label("is_live"),
+).where(_m.session == sa.bindparam("session"))
+_TOMBSTONES = COLUMNS.where(_t.space == _space, _t.session_hash.in_(numbers("session_hashes")))
+_LAST_TOMBSTONE = sa.select(sa.func.max(_t.seq)).where(_t.space == _space, _t.session_hash == _hash)
+_ANSWERS = sa.union_all(
+    *(
+        sa.select(session, table.c.seq, table.c.content_hash).where(table.c.space == _space, after)
+        for table, session, in_session in (
+            (memories, _m.session, _m.session == sa.bindparam("session")),
+            (turn_tombstones, sa.null(), _t.session_hash.in_(numbers("session_hashes"))),
+        )
+        for after in (
+            table.c.follows == sa.bindparam("question"),
+            in_session & (table.c.seq == sa.bindparam("next")) & table.c.follows.is_(None),
+        )
+    )
+)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Row:
-    """A stored turn without its text. `key` is None if it was written by another route."""
+def _ending_and_older(
+    rows: sa.Select[*tuple[Any, ...]], table: sa.Table
+) -> tuple[sa.Executable, ...]:
+    """Build the reads of a session's end, and of the turns before it that were sent again."""
+    start = sa.bindparam("start", type_=sa.BigInteger)
+    seq = table.c.seq + 0  # which no index has, so the planner takes that of the hashes
+    resent = rows.where(table.c.space == _space, table.c.content_hash.in_(numbers("hashes")))
+    older = resent.where(seq < start).order_by(seq.desc()).limit(sa.bindparam("most"))
+    return rows.where(table.c.seq >= start), older
 
-    id: str
-    key: str | None
-    session: str
+
+_READ_TURNS = _ending_and_older(_TURNS, memories)
+_READ_TOMBSTONES = _ending_and_older(_TOMBSTONES, turn_tombstones)
+
+
+def read(tx: Transaction, space: Space, history: History) -> Known:
+    """Read the named session, or the likeliest ones, and any that had its turns erased."""
+    keys = {
+        content_hash: key
+        for turn in reversed(history.turns)
+        for key in turn.keys
+        for content_hash in identity.under_each_secret(space, key)
+    }
+    reader = _Reader(tx, space, keys, len(history.turns) + _EXTRA_TURNS)
+    erased = reader.found(_ERASED)
+    erased_from = reader.vote(_ERASED_FROM, erased)
+    chosen: sa.ColumnElement[bool] = sa.false()
+    if history.session:
+        chosen = _s.name == history.session
+        own = identity.under_each_secret(space, history.session)
+        erased_from = [each for each in erased_from if each not in own and history.past]
+    held = reader.found(_HELD) if erased_from or not history.session else []
+    voted = reader.vote(_HELD_IN, held)
+    known = reader.sessions(chosen | _s.pk.in_(voted), erased_from, history.session)
+    for _ in range(0 if history.session else _TRUNKS):
+        known += reader.trunks(known)
+    seen = frozenset(keys[each] for each in (*held, *erased))
+    return Known(known, seen, _erased_in_format_1(tx, space, history))
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where a turn stands. `session` is a `pk`, or None for a tombstone."""
+
+    session: int | None
     seq: int
-    role: str
-    digest: int
-    tags: str
-    created_at: datetime
-
-    def follows(self, memory_id: str) -> bool:
-        return metadata_tags(following(memory_id))[0] in self.tags
 
 
-@dataclass(frozen=True, slots=True)
-class Copies:
-    """How many turns have had some words, and the latest few, newest first. None is one erased."""
-
-    count: int
-    latest: tuple[Row | None, ...]
-
-    @property
-    def rows(self) -> list[Row]:
-        return [row for row in self.latest if row]
+def place_of(tx: Transaction, space: Space, memory_id: str) -> Place | None:
+    """Find a turn by its id, unless it has been erased or has expired."""
+    query = sa.select(_m.session, _m.seq).where(LIVE, _m.id == memory_id)
+    row = tx.row(query, live_values(space))
+    return None if row is None else Place(*row)
 
 
-@dataclass(frozen=True, slots=True)
-class Ending:
-    """A session's last turns, in order. `last_seq` counts erased ones too."""
-
-    rows: tuple[Row, ...]
-    last_seq: int
-
-
-def key_of(*words: str) -> str:
-    return identity.hashed(*words)[:_KEY_LENGTH]
-
-
-def id_of(key: str, number: int) -> str:
-    return f"{key}-{number}"
+def same_answer(
+    tx: Transaction, space: Space, question_id: str, question: Place, keys: Iterable[str]
+) -> Place | None:
+    """Find an answer with one of these keys that a question has already, or once had."""
+    hashes = [each for key in keys for each in identity.under_each_secret(space, key)]
+    name = tx.value(sa.select(_s.name).where(_s.pk == question.session))
+    places = {"question": question_id, "session": question.session, "next": question.seq + 1}
+    in_session = {"space": space.pk, "session_hashes": identity.under_each_secret(space, name)}
+    answers = tx.tuples(_ANSWERS, places | in_session)
+    return next((Place(pk, seq) for pk, seq, its_hash in answers if its_hash in hashes), None)
 
 
-def following(memory_id: str | None) -> dict[str, str]:
-    """The metadata of a turn whose place in its session does not show what it follows."""
-    return {"follows": memory_id} if memory_id else {}
+def note_resending(tx: Transaction, space: Space, session: str) -> None:
+    """Record that a session's client sends its history."""
+    tx.run(sessions.update().where(_s.pk == session_pk(space, session)).values(resends=True))
 
 
-def find(tx: Transaction, space: Space, keys: Collection[str]) -> dict[str, Copies]:
-    counts = _counts(tx, space, keys)
-    latest = {
-        key: [id_of(key, number) for number in range(count, 0, -1)[:_LATEST]]
-        for key, count in counts.items()
-    }
-    rows = {
-        row.id: _row(row)
-        for some in in_batches([each for ids in latest.values() for each in ids])
-        for row in tx.rows(_ROWS.where(live(space), _m.id.in_(some)))
-    }
-    return {key: Copies(counts[key], tuple(map(rows.get, ids))) for key, ids in latest.items()}
+def note_repeat(tx: Transaction, session: int, seq: int) -> None:
+    """Record that a session's turns up to `seq` have all been said a second time."""
+    tx.run(
+        sessions.update().where(_s.pk == session, _s.repeated_seq < seq).values(repeated_seq=seq)
+    )
 
 
-def free_ids(
-    tx: Transaction, space: Space, keys: list[str], counts: Mapping[str, int]
-) -> list[str]:
-    """An unused id for each of the keys, which may repeat."""
-    numbers, ids = dict(counts), []
-    for key in keys:
-        numbers[key] += 1
-        # An export leaves out what has just expired, so an imported run of ids can have a hole.
-        while numbers[key] > counts[key] + 1 and _used(tx, space, {key: numbers[key]}):
-            numbers[key] += 1
-        ids.append(id_of(key, numbers[key]))
-    return ids
+class _Reader:
+    """Reads sessions for one history, each once. `keys` are its turns' by their keyed hashes."""
+
+    def __init__(self, tx: Transaction, space: Space, keys: Mapping[int, str], span: int) -> None:
+        self._tx, self._space, self._keys, self._span = tx, space, keys, span
+        self._values = {**live_values(space), "hashes": list(keys), "most": 2 * span}
+        self._session_hashes_read: set[int] = set()
+
+    def found(self, query: sa.Executable) -> list[int]:
+        """List the history's hashes that a table has, the latest turn's first."""
+        present = {each for (each,) in self._tx.tuples(query, self._values)}
+        return [each for each in self._keys if each in present]
+
+    def vote(self, holders: sa.Executable, hashes: Sequence[int]) -> list[int]:
+        """Choose the sessions that hold the latest turns. Rarer words count for more."""
+        votes: Counter[int] = Counter()
+        for content_hash in hashes[:_CLUES]:
+            rows = self._tx.tuples(holders, {"space": self._space.pk, "hash": content_hash})
+            votes.update({session: 1_000_000 // len(rows) for (session,) in rows})
+        return [session for session, _ in votes.most_common(_SESSIONS)]
+
+    def sessions(
+        self, chosen: sa.ColumnElement[bool], erased: Collection[int], name: str | None = None
+    ) -> list[KnownSession]:
+        """Read the `chosen` sessions, that of `name` even if it is gone, and the `erased` ones."""
+        rows = self._tx.rows(sessions.select().where(_s.space == self._space.pk, chosen))
+        named = {**({name: None} if name else {}), **{row.name: row for row in rows}}
+        wanted = [(n, identity.under_each_secret(self._space, n), row) for n, row in named.items()]
+        known = []
+        for its_name, hashes, row in (*wanted, *((None, [each], None) for each in erased)):
+            if self._session_hashes_read.isdisjoint(hashes):
+                self._session_hashes_read.update(hashes)
+                known.append(self._session(its_name, hashes, row))
+        return known
+
+    def trunks(self, known: Sequence[KnownSession]) -> list[KnownSession]:
+        """Read the sessions that hold what the history's turns in these ones follow."""
+        turns = [turn for session in known for turn in session.turns]
+        ids = {turn.follows for turn in turns if turn.keys} - {None, *(turn.id for turn in turns)}
+        if not ids:
+            return []
+        held = sa.select(_m.session).where(_m.space == self._space.pk, _m.id.in_(ids))
+        erased = sa.select(_t.session_hash).where(_t.space == self._space.pk, _t.id.in_(ids))
+        return self.sessions(_s.pk.in_(held), self._tx.values(erased))
+
+    def _session(self, name: str | None, hashes: list[int], row: Any) -> KnownSession:
+        if row is not None:
+            last_seq = row.last_seq
+        else:
+            ends = (self._tx.value(_LAST_TOMBSTONE, self._values | {"hash": h}) for h in hashes)
+            last_seq = max(end or 0 for end in ends)
+        start = max(last_seq - self._span, 0) + 1
+        values = self._values | {
+            "start": start,
+            "session_hashes": hashes,
+            "session": row and row.pk,
+        }
+        reads = 2 if start > 1 else 1
+        live = {t.seq: t for q in _READ_TURNS[:reads] if row for t in self._tx.rows(q, values)}
+        erased = defaultdict(list)
+        for tombstone in (t for q in _READ_TOMBSTONES[:reads] for t in self._tx.rows(q, values)):
+            erased[tombstone.seq].append(tombstone)
+        turns = [
+            self._turn(seq, live.get(seq), erased.get(seq, []))
+            for seq in sorted({*live, *erased, *range(start, last_seq + 1)})
+            if seq not in live or live[seq].content_hash is not None  # a system prompt has none
+        ]
+        state = {"resends": row.resends, "repeated_seq": row.repeated_seq} if row else {}
+        return KnownSession(name=name, turns=turns, last_seq=last_seq, whole_from=start, **state)
+
+    def _turn(self, seq: int, row: Any, tombstones: Sequence[Any]) -> KnownTurn:
+        latest = row or max(tombstones, key=lambda each: each.id is not None, default=None)
+        if latest is None:
+            return KnownTurn(seq=seq, unreadable=True)
+        is_live = bool(row and row.is_live)
+        hashes = {each.content_hash for each in (latest, *tombstones)}
+        keys = frozenset(self._keys[each] for each in hashes if each in self._keys)
+        return KnownTurn(
+            seq=seq,
+            id=latest.id,
+            follows=latest.follows,
+            is_answer=bool(latest.is_answer),
+            is_live=is_live,
+            unreadable=ANY_CONTENT in hashes,
+            keys=keys,
+            erased_keys=keys - {self._keys.get(row.content_hash)} if is_live else keys,
+            created_at=latest.created_at,
+        )
 
 
-def ending(tx: Transaction, space: Space, session: str, limit: int) -> Ending:
-    pk = session_pk(space, session)
-    query = _ROWS.where(live(space), _m.session == pk, SPOKEN).order_by(_m.seq.desc()).limit(limit)
-    last_seq = tx.value(sa.select(sessions.c.last_seq).where(sessions.c.pk == pk))
-    return Ending(tuple(map(_row, reversed(tx.rows(query)))), last_seq or 0)
+def _erased_in_format_1(tx: Transaction, space: Space, history: History) -> Counter[str]:
+    """Count each key's tombstones of format 1, which numbered the turns that had it from 1.
 
-
-def _counts(tx: Transaction, space: Space, keys: Collection[str]) -> dict[str, int]:
-    """The last number in use for each key, by doubling and then halving, all keys at once."""
-    used = dict.fromkeys(keys, 0)
-    free: dict[str, int] = {}
-    while guesses := {
-        key: (low + free[key]) // 2 if key in free else max(2 * low, 1)
-        for key, low in used.items()
-        if free.get(key) != low + 1
-    }:
-        found = _used(tx, space, guesses)
-        for key, number in guesses.items():
-            (used if key in found else free)[key] = number
-    return used
-
-
-def _used(tx: Transaction, space: Space, numbers: Mapping[str, int]) -> set[str]:
-    keys = {id_of(key, number): key for key, number in numbers.items()}
-    taken = identity.ids_in_use(tx, space, list(keys))
-    erased = identity.erased_ids(tx, space, [each for each in keys if each not in taken])
-    return {keys[each] for each in (*taken, *erased)}
-
-
-def _row(row: Any) -> Row:
-    ours = _ID.fullmatch(row.id)
-    return Row(**row._mapping, key=ours[1] if ours else None)
+    Some of the numbers belong to live turns, so that many more are tried than the history needs.
+    """
+    if not space.format_1_tombstones:
+        return Counter()
+    tried = Counter(turn.keys[-1] for turn in history.turns)
+    keys = {each: key for key in tried for each in identity.under_each_secret(space, key)}
+    same = _m.space == space.pk, _m.content_hash.in_(numbers("hashes"))
+    copies = sa.select(_m.content_hash, sa.func.count()).where(*same).group_by(_m.content_hash)
+    for content_hash, count in tx.tuples(copies, {"hashes": list(keys)}):
+        tried[keys[content_hash]] += min(count, _FORMAT_1_COPIES)
+    ids = {format_1_id(key, n + 1): key for key, count in tried.items() for n in range(count + 1)}
+    return Counter(ids[each] for each in identity.erased_ids(tx, space, list(ids)))

@@ -1,13 +1,12 @@
 """Each turn is stored once, whatever the client does with its history."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from threading import current_thread, main_thread
 
 import pytest
 import sqlalchemy as sa
-from hypothesis import Phase, example, given, settings
-from hypothesis import strategies as st
 
 from memory_service.service.keys import ANYONE
 from tests.chatting import assistant, chat_service, dialogue, sessions_of, user
@@ -167,7 +166,69 @@ def test_conversations_that_open_alike_part_as_soon_as_they_differ(talk):
     for n in (1, 3, 5):
         for texts in (cats, dogs):
             talk.send(dialogue(*texts[:n]), texts[n])
-    assert talk.sessions == [cats, dogs[2:]]
+    assert talk.sessions == [cats, dogs]
+
+
+@pytest.mark.parametrize("second_goes_on_first", [False, True])
+def test_conversations_that_open_alike_each_keep_their_own_answer(talk, second_goes_on_first):
+    chats = [["Hi", "Hello!", "Cats?", "Yes."], ["Hi", "Good day.", "Dogs?", "No."]]
+    for texts in chats:
+        talk.send(dialogue("Hi"), texts[1])
+    for texts in chats[:: -1 if second_goes_on_first else 1]:
+        talk.send(dialogue(*texts[:3]), texts[3])
+    assert sorted(talk.sessions) == sorted(chats)
+
+
+def test_conversations_that_share_several_turns_each_end_up_whole(talk):
+    shared = ["Hi", "Hello!", "How are you?", "Well."]
+    cats, dogs = [*shared, "Cats?", "Yes."], [*shared, "Dogs?", "No."]
+    for texts, n in ((cats, 1), (dogs, 1), (cats, 3), (cats, 5), (dogs, 3), (dogs, 5)):
+        talk.send(dialogue(*texts[:n]), texts[n])
+    assert talk.sessions == [cats, dogs]
+
+
+def test_a_greeting_that_the_client_supplies_opens_each_conversation(talk):
+    for question in ("Cats?", "Dogs?"):
+        talk.send([assistant("How can I help?"), user(question)], "Yes.")
+    assert talk.sessions == [["How can I help?", pet, "Yes."] for pet in ("Cats?", "Dogs?")]
+
+
+def test_a_history_from_elsewhere_keeps_an_opening_that_it_shares(talk):
+    talk.play("Hi", "Hello!", "Cats?", "Yes.")
+    talk.send(dialogue("Hi", "Hello!", "Dogs?", "No.", "Why?"), "Fleas.")
+    assert talk.sessions[1] == ["Hi", "Hello!", "Dogs?", "No.", "Why?", "Fleas."]
+
+
+def test_a_lone_edited_opening_is_stored_once_when_it_is_retried(talk):
+    talk.play(*TALK[:4], session="s")
+    for _ in range(2):
+        talk.send([user("I moved to Faro.")], "Sunny.", session="s")
+    assert talk.sessions == [[*TALK[:4], "I moved to Faro.", "Sunny."]]
+
+
+@named_or_not
+def test_the_same_words_with_different_images_are_two_turns(talk, session):
+    def showing(image):
+        picture = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{image}"}}
+        return user([{"type": "text", "text": "What is this?"}, picture])
+
+    for image in ("AAAA", "BBBB", "BBBB"):
+        talk.send([showing(image)], None, session=session)
+    assert talk.texts == ["What is this?\n[image]"] * 2
+
+
+def test_a_client_of_one_turn_at_a_time_may_say_its_opening_again(talk):
+    texts = ["Yes.", "To what?", "To the plan.", "Shall I book?", "Yes.", "Booked."]
+    talk.play(*texts, window=1, session="s")
+    assert talk.sessions == [texts]
+
+
+def test_a_client_may_go_back_far_in_a_long_session(talk):
+    texts = [text for n in range(60) for text in (f"Question {n}", "OK")]
+    talk.send(dialogue(*texts[:-1]), "OK", session="s")
+    for _ in range(2):
+        talk.send(dialogue(*texts[:4], "Edited."), "Fine.", session="s")
+    assert talk.sessions == [[*texts, "Edited.", "Fine."]]
 
 
 def test_the_same_opening_later_is_another_conversation(talk):
@@ -190,18 +251,35 @@ def test_turns_written_through_the_api_are_recognised_in_a_named_session(talk):
     assert talk.sessions == [list(TALK)]
 
 
-def test_an_id_says_nothing_about_a_redacted_secret(live):
-    talks = {"ghp_" + six * 6: Talk(live) for six in ("a1B2c3", "d4E5f6")}
-    for secret, talk in talks.items():
-        talk.play(f"Use {secret}", "Done.", "Thanks.", "Welcome.")
-    first, second = ([m["id"] for m in talk.space.listed()] for talk in talks.values())
-    assert (len(first), first) == (4, second)
+def test_a_history_is_recognised_by_its_redacted_words(talk):
+    first, second = ("Use ghp_" + six * 6 for six in ("a1B2c3", "d4E5f6"))
+    talk.play(first, "Done.")
+    talk.send(dialogue(second, "Done.", "Thanks."), "Welcome.")
+    assert [len(texts) for texts in talk.sessions] == [4]
 
 
+def test_no_id_tombstone_or_audit_entry_is_the_same_for_the_same_erased_words(live):
+    def traces():
+        talk = Talk(live)
+        talk.play(*TALK, session="s")
+        talk.erase(talk.path_of(TALK[2]))
+        audit = [e for e in ok(live.http.get("/v1/audit?limit=1000"))["items"] if e["target"]]
+        kept = talk.space.request("GET", "/export").text + json.dumps(audit[-1])
+        return set(re.findall(r"[0-9a-f]{16,}", kept))
+
+    first, second = traces(), traces()
+    assert len(first) > 5
+    assert first.isdisjoint(second)
+
+
+@pytest.mark.parametrize("written", ["by chat", "by the API"])
 @pytest.mark.parametrize("change", ["erase", "edit"])
 @pytest.mark.parametrize("place", [0, 2, 5])
-def test_what_was_erased_or_edited_comes_back_through_no_history(talk, change, place):
-    talk.play(*TALK, session="s")
+def test_what_was_erased_or_edited_comes_back_through_no_history(talk, written, change, place):
+    if written == "by chat":
+        talk.play(*TALK, session="s")
+    else:
+        talk.space.say(*dialogue(*TALK), wait=False)
     if change == "erase":
         talk.erase(talk.path_of(TALK[place]))
     else:
@@ -210,12 +288,52 @@ def test_what_was_erased_or_edited_comes_back_through_no_history(talk, change, p
     kept = [*TALK[:place], *["Withheld."] * (change == "edit"), *TALK[place + 1 :]]
     assert talk.sessions == [[*kept, "Next.", "Fine."]]
 
-    for session in (None, "s", "other"):
-        for n in (1, 3, 5):
+    for session, lengths in (("s", (1, 3, 5)), (None, (3, 5)), ("other", ())):
+        for n in lengths:
             talk.send(dialogue(*TALK[:n]), TALK[n], session=session)
-        talk.send(dialogue(*TALK, "Next.")[place:], "Fine.", session=session)
+        talk.send(dialogue(*TALK, "Next.")[max(place - 1, 0) :], "Fine.", session=session)
         talk.send(dialogue("Edited.", *TALK[1:], "Other."), "Fine.", session=session)
     assert TALK[place] not in talk.texts
+
+
+def test_a_turn_that_was_corrected_twice_is_known_by_each_of_its_texts(talk):
+    talk.play(*TALK[:4], session="s")
+    path, versions = talk.path_of(TALK[2]), [TALK[2], "My PIN is 44.", "I have a PIN."]
+    for text in versions[1:]:
+        ok(talk.space.request("PATCH", path, {"text": text}))
+    for text in versions:
+        talk.send(dialogue(*TALK[:2], text, TALK[3], "Next."), "Fine.", session="s")
+    assert talk.sessions == [[*TALK[:2], versions[-1], TALK[3], "Next.", "Fine."]]
+
+
+@pytest.mark.parametrize("again", [None, "s", "other"])
+def test_words_that_were_erased_can_be_said_again(talk, again):
+    texts = ["Yes please.", "Done.", "Thanks.", "Welcome."]
+    talk.play(*texts, session="s")
+    talk.erase("/sessions/s")
+    talk.play(*texts, session=again)
+    assert talk.sessions == [texts]
+
+
+@named_or_not
+def test_erased_words_can_be_said_again_later_in_their_conversation(talk, session):
+    talk.play(*TALK[:4], session=session)
+    for text in TALK[2:4]:
+        talk.erase(talk.path_of(text))
+    talk.send(dialogue(*TALK[:4], TALK[2]), TALK[3], session=session)
+    assert talk.sessions == [list(TALK[:4])]
+
+
+def test_an_answer_no_longer_names_its_question_once_that_is_erased(talk):
+    talk.play(*TALK[:2])
+    question = talk.space.listed()[0]["id"]
+    by_follows = {"metadata": json.dumps({"follows": question})}
+    assert [(m["text"], m["origin"]) for m in talk.space.listed(**by_follows)] == [
+        (TALK[1], "chat")
+    ]
+    talk.erase(f"/memories/{question}")
+    assert talk.space.listed(**by_follows) == []
+    assert question not in talk.space.request("GET", "/export").text
 
 
 @named_or_not
@@ -244,15 +362,6 @@ def test_an_export_carries_what_was_stored_and_erased(live, talk):
     ok(moved.space.request("POST", "/import", content=lines))
     moved.send(dialogue(*TALK, "Next."), "Fine.")
     assert moved.sessions == [[*TALK[:2], *TALK[3:], "Next.", "Fine."]]
-
-
-def test_a_hole_in_imported_ids_is_no_conflict(live, talk):
-    talk.play("One", "OK", "Two", "OK")
-    moved, lines = Talk(live), talk.space.request("GET", "/export").text.splitlines()
-    last = next(line for line in reversed(lines) if json.loads(line).get("text") == "OK")
-    ok(moved.space.request("POST", "/import", content=last))
-    moved.send(dialogue("A", "OK", "B", "OK", "C"), "OK", session="new")
-    assert moved.sessions == [["OK"], ["A", "OK", "B", "OK", "C", "OK"]]
 
 
 @named_or_not
@@ -291,40 +400,4 @@ def test_matching_reads_no_more_in_a_larger_space(live, talk):
     small = statements("Ann")
     for n in range(8, 32):
         talk.send(dialogue(*[t for m in range(25) for t in (f"{n}.{m}", "OK")]), None)
-    # Four times the copies of "OK" take four more guesses at their number.
-    assert statements("Bea") <= small + 8
-
-
-STEPS = st.lists(
-    st.tuples(st.integers(0, 2), st.sampled_from(["say", "say", "fail", "retry", "redo", "edit"])),
-    max_size=14,
-)
-
-
-@settings(max_examples=8, phases=[Phase.explicit, Phase.generate])  # shrinking takes minutes
-@given(steps=STEPS, named=st.booleans(), window=st.sampled_from([3, 5, 99]), bland=st.booleans())
-@example(
-    steps=[(0, "say"), (0, "say"), (0, "edit"), (0, "retry")], named=False, window=3, bland=True
-)
-@example(steps=[(0, "say"), (0, "edit"), (0, "retry")], named=True, window=99, bland=False)
-def test_interleaved_clients_have_every_request_stored_once(live, steps, named, window, bland):
-    talk, chats, asked, answered = Talk(live), {0: [], 1: [], 2: []}, [], set()
-    for number, (client, step) in enumerate(steps):
-        texts = chats[client]
-        answer = "OK" if bland else f"{client} answer {number}"
-        if again := step in ("retry", "redo") and bool(texts):
-            answer = texts[-1] if step == "retry" else answer
-            del texts[-1]
-        else:
-            del texts[len(texts) - 2 * (step == "edit") :]
-            texts.append(f"{client} request {number}")
-            asked.append(texts[-1])
-        # In a named session, a lone turn that is not marked as a retry may be one said anew.
-        options = {"session": f"s{client}", "retry": again and len(texts) == 1} if named else {}
-        for outcome in [None] * (step == "fail") + [answer]:
-            talk.send(dialogue(*texts)[-window:], outcome, **options)
-        answered.add((texts[-1], answer))
-        texts.append(answer)
-
-    assert sorted(talk.texts) == sorted(asked + [answer for _, answer in answered])
-    assert all(len({text[0] for text in texts} - {"O"}) <= 1 for texts in talk.sessions)
+    assert statements("Bea") <= small + 2

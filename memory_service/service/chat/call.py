@@ -15,7 +15,8 @@ from memory_service.domain.errors import MemoryServiceError
 from memory_service.inference import chat as model
 from memory_service.inference.llm import Llm
 from memory_service.metrics import DEGRADED
-from memory_service.service.chat.exchanges import Chat, Slot
+from memory_service.service.chat.exchanges import Chat
+from memory_service.service.chat.recording import Slot
 from memory_service.text.unicode import storable
 
 log = structlog.get_logger()
