@@ -62,6 +62,9 @@ class ServiceClient:
     def context(self, space: str, session: str, **body: object) -> Any:
         return self._call("POST", f"{space}/sessions/{quote(session, safe='')}/context", body)
 
+    def profile(self, space: str) -> list[str]:
+        return [line["text"] for line in self._call("GET", f"{space}/profile")["items"]]
+
     def erase(self, space: str) -> None:
         self._call("DELETE", space)
 

@@ -24,10 +24,11 @@ from memory_service.importers.times import DateOrder
 
 
 class Preview(NamedTuple):
-    """A message, and what would have been put before it."""
+    """A message, what would have been put before it, and the profile at that time."""
 
     message: UserMessage
     added: Added
+    profile: Sequence[str]
 
 
 def preview(
@@ -93,6 +94,5 @@ def _replay(
             importer.run(records[stored : message.place])
             stored = message.place
             api.await_indexed(space)
-            yield Preview(
-                message, added_to(message.text, api, space, message.session, message.time)
-            )
+            added = added_to(message.text, api, space, message.session, message.time)
+            yield Preview(message, added, api.profile(space))
