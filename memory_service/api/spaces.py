@@ -82,6 +82,11 @@ class SpaceSettings(StrictRequest):
     """An IANA name. It dates what came without a UTC offset. Null goes back to UTC."""
 
 
+class ReviewQueued(View):
+    sessions: int
+    """How many have turns that the reviewer will now read."""
+
+
 class Retried(View):
     retried: int
 
@@ -113,6 +118,12 @@ def configure_space(body: SpaceSettings, access: WriteAccess, services: UseCases
 def retry_failed_jobs(access: WriteAccess, services: UseCases) -> Retried:
     """Queue the jobs that were given up again."""
     return Retried(retried=services.spaces.retry(access))
+
+
+@router.post("/{space}/review", status_code=202)
+def review_history(access: WriteAccess, services: UseCases) -> ReviewQueued:
+    """Have the reviewer read the history from before it was turned on, and imported turns."""
+    return ReviewQueued(sessions=services.spaces.review(access))
 
 
 @router.get("/{space}/sessions")

@@ -104,7 +104,7 @@ class NoteBody(_Write):
     kind: NoteKind = "semantic"
     """A fact, something that happened, or a standing rule."""
     key: str | None = None
-    """Among notes with one key, only the latest is recalled."""
+    """Among notes with one key, only the latest is recalled. A fact never replaces a rule."""
     id: str | None = None
     created_at: Instant | None = None
     metadata: dict[str, Any] | None = None
@@ -133,13 +133,19 @@ class _WriteCall:
     options: Wait
     response: Response
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None
+    origin: Annotated[
+        Literal["api", "import"],
+        Header(alias="X-Memory-Origin", description="`import` marks what was read from a file."),
+    ] = "api"
 
     async def store(self, body: _Write, drafts: Callable[[], Sequence[Draft]]) -> Written:
         """Store the drafts, wait for their indexing if asked, and set the status and headers."""
         writer, key = self.services.writer, self.idempotency_key
         ttl = timedelta(seconds=body.ttl_seconds) if body.ttl_seconds else None
         written = await run_in_threadpool(
-            lambda: writer.write(self.access, drafts(), ttl=ttl, idempotency_key=key)
+            lambda: writer.write(
+                self.access, drafts(), ttl=ttl, idempotency_key=key, origin=self.origin
+            )
         )
         self.response.headers["X-Memory-Added"] = str(written.added)
         if self.options.wait and await poll(lambda: writer.indexed(self.access, written.ids)):

@@ -26,6 +26,7 @@ class MemoryCalls(SpacePaths):
         agent: str | None = None,
         ttl_seconds: float | None = None,
         keep_original: bool = False,
+        imported: bool = False,
         wait: bool = False,
     ) -> Call[Written]:
         """Append turns, as dicts or as the objects of OpenAI, Anthropic, Gemini or LangChain."""
@@ -38,7 +39,7 @@ class MemoryCalls(SpacePaths):
             ttl_seconds=ttl_seconds,
             keep_original=keep_original or None,
         )
-        return _write(path, body, wait)
+        return _write(path, body, wait, imported)
 
     @operation
     def remember(
@@ -52,6 +53,7 @@ class MemoryCalls(SpacePaths):
         metadata: Mapping[str, Any] | None = None,
         agent: str | None = None,
         ttl_seconds: float | None = None,
+        imported: bool = False,
         wait: bool = False,
     ) -> Call[Written]:
         """Store a note. Among notes with one `key`, only the latest is recalled."""
@@ -65,7 +67,7 @@ class MemoryCalls(SpacePaths):
             agent=agent,
             ttl_seconds=ttl_seconds,
         )
-        return _write(self._path("notes"), body, wait)
+        return _write(self._path("notes"), body, wait, imported)
 
     @operation
     def recall(
@@ -130,12 +132,13 @@ class MemoryCalls(SpacePaths):
         return Call("POST", path, Context._read, body=body, repeatable=True)
 
 
-def _write(path: str, body: bytes, wait: bool) -> Call[Written]:
+def _write(path: str, body: bytes, wait: bool, imported: bool) -> Call[Written]:
     """Describe a write that is safe to retry.
 
     Every attempt carries the same idempotency key, so the service stores the write once.
     """
     headers = {"Idempotency-Key": secrets.token_urlsafe(16)}
+    headers |= {"X-Memory-Origin": "import"} if imported else {}
     params = without_none(wait=wait or None)
     return Call(
         "POST", path, Written._read, params, headers, body, repeatable=True, extract=_written

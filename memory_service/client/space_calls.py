@@ -60,6 +60,11 @@ class SpaceCalls(SpacePaths):
         """Queue the space's failed jobs again, and count them."""
         return Call("POST", self._path("retry"), itemgetter("retried"), repeatable=True)
 
+    @operation
+    def review(self) -> Call[int]:
+        """Have the reviewer read the history that it has not, and count the sessions queued."""
+        return Call("POST", self._path("review"), itemgetter("sessions"), repeatable=True)
+
     @listing
     def sessions(self, *, order: Literal["oldest", "recent"] | None = None) -> Call[Session]:
         """List the space's sessions, in the order begun or with the latest activity first."""

@@ -16,8 +16,9 @@ _DISTINCTIVE = 40
 class SentTurn:
     """A turn of a client's history. Any turn but an answer is a request, even a tool's result.
 
-    It has a second key if it has images or files: the one that it would have without them, which
-    is all that is known of a turn that was edited or was stored in format 1.
+    Its first key is the one that it is stored under. It is also looked for without its images and
+    files, which is all that is known of a turn that was edited or was stored in format 1, and as
+    it was before redaction, in case it was stored under other rules.
     """
 
     keys: tuple[str, ...]
@@ -26,10 +27,12 @@ class SentTurn:
     is_distinctive: bool
 
     @classmethod
-    def of(cls, redacted: Draft) -> Self:
-        """Only redacted text is hashed, so that no hash can confirm a guess at a secret."""
-        keys = [turn_key(redacted, redacted.attachments)]
-        keys += [turn_key(redacted)] if redacted.attachments else []
+    def of(cls, redacted: Draft, raw: Draft | None = None) -> Self:
+        """Only the redacted key is ever stored, so that no hash confirms a guess at a secret."""
+        keys = []
+        for draft in (redacted, raw) if raw and raw.text != redacted.text else (redacted,):
+            keys.append(turn_key(draft, draft.attachments))
+            keys += [turn_key(draft)] if draft.attachments else []
         is_answer = redacted.role == "assistant"
         is_distinctive = not is_answer or len(redacted.text) >= _DISTINCTIVE
         return cls(tuple(keys), is_answer, redacted.role == "user", is_distinctive)

@@ -134,10 +134,10 @@ class Importer:
                 self._warn(warning)
         else:
             written = (
-                self._client.add(first.session, bodies)
+                self._client.add(first.session, bodies, imported=True)
                 if isinstance(first, TurnRecord)
                 else self._client.remember(
-                    first.text, id=first.id, metadata={"source": first.source}
+                    first.text, id=first.id, metadata={"source": first.source}, imported=True
                 )
             )
             added, present, redacted = written.added, len(batch) - written.added, written.redacted

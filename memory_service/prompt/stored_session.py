@@ -192,6 +192,8 @@ def _memory(message: StoredTurn, text: str) -> Memory:
         name=message.name,
         text=text,
         created_at=message.created_at,
+        utc_offset=message.utc_offset,
+        timezone=message.timezone,
     )
 
 

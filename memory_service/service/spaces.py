@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from memory_service.domain.access import Caller, Readable, Writable
-from memory_service.domain.errors import InvalidError
+from memory_service.domain.errors import ConflictError, InvalidError
 from memory_service.domain.page import Page
 from memory_service.domain.space import Space
 from memory_service.domain.times import check_timezone
-from memory_service.store import audit, backlog, erasure, jobs, spaces
+from memory_service.store import audit, backlog, erasure, jobs, reviews, spaces
 from memory_service.store.backlog import Backlog
 from memory_service.store.database import Database
 from memory_service.store.spaces import Spaces
@@ -79,6 +79,17 @@ class SpaceManager:
                 days = str(changes["retention_days"])
                 audit.record(tx, access.caller.id, "set_retention", space.name, days)
             spaces.configure(tx, space, changes)
+
+    def review(self, access: Writable) -> int:
+        """Have the reviewer read all that it has not, and say how many sessions that is."""
+        with self.database.write() as tx:
+            space = self.spaces.find(tx, access.name, lock=True)
+            if space is None or not space.reviewer:
+                raise ConflictError(
+                    'The reviewer is off. Turn it on first, with PATCH {"reviewer": true}.',
+                    field="reviewer",
+                )
+            return reviews.request_unread(tx, space)
 
     def retry(self, access: Writable) -> int:
         """Queue the space's failed jobs again, and say how many they were."""

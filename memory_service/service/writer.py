@@ -12,7 +12,7 @@ from memory_service.domain.errors import (
     TooLargeError,
 )
 from memory_service.domain.ids import new_id
-from memory_service.domain.memory import Draft
+from memory_service.domain.memory import Draft, Origin
 from memory_service.domain.messages import is_typed
 from memory_service.domain.space import Space
 from memory_service.service.intake import Intake
@@ -46,6 +46,7 @@ class Writer:
         ttl: timedelta | None = None,
         idempotency_key: str | None = None,
         by_model: bool = False,
+        origin: Origin = "api",
     ) -> Written:
         """Redact and store drafts in one transaction, skipping those that were sent before.
 
@@ -56,9 +57,8 @@ class Writer:
         for number, draft in enumerate(drafts):
             place = f"messages.{number}." if draft.kind == "message" else ""
             draft, found = self.intake.admit(draft, place)
-            if not draft.id:
-                draft = replace(draft, id=_id_for(idempotency_key, number))
-            admitted.append(replace(draft, origin="tool") if by_model else draft)
+            memory_id = draft.id or _id_for(idempotency_key, number)
+            admitted.append(replace(draft, id=memory_id, origin="tool" if by_model else origin))
             redacted += found
 
         with self.database.write() as tx:

@@ -245,7 +245,7 @@ def _erased_in_format_1(tx: Transaction, space: Space, history: History) -> Coun
     """
     if not space.format_1_tombstones:
         return Counter()
-    tried = Counter(turn.keys[-1] for turn in history.turns)
+    tried = Counter(key for turn in history.turns for key in turn.keys)
     keys = {each: key for key in tried for each in identity.under_each_secret(space, key)}
     same = _m.space == space.pk, _m.content_hash.in_(numbers("hashes"))
     copies = sa.select(_m.content_hash, sa.func.count()).where(*same).group_by(_m.content_hash)

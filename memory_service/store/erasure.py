@@ -91,17 +91,20 @@ def _erase(tx: Transaction, space: Space, pks: Sequence[int]) -> None:
 
 def _remove(tx: Transaction, space: Space, rows: Sequence[Any], *, derived: bool) -> set[int]:
     """Delete rows, and queue their clean-up. Returns the sessions that lost derived text."""
+    if not rows:
+        return set()
+    doomed = _written_from(tx, space, rows) + _summaries_of(tx, rows) if derived else []
+    for some in in_batches(doomed):
+        rereads.request(tx, space, some)  # first, so that it finds a turn that is being edited
     _delete(tx, [row.pk for row in rows])
     jobs.enqueue(tx, "remove", space.pk, (r.pk for r in rows if r.kind not in _NEVER_INDEXED))
-    jobs.enqueue(tx, "scrub", space.pk, [space.pk] if rows else [])
+    jobs.enqueue(tx, "scrub", space.pk, [space.pk])
     touched: set[int] = set()
-    if rows and derived:
-        for some in in_batches(_written_from(tx, space, rows) + _summaries_of(tx, rows)):
-            rereads.request(tx, space, some)
-            theirs = tx.rows(_OUTLINE.where(_m.pk.in_(some)))
-            identity.mark_erased(tx, space, (r.id for r in theirs if r.kind not in _NEVER_INDEXED))
-            touched |= {row.session for row in theirs if row.session}
-            touched |= _remove(tx, space, theirs, derived=True)
+    for some in in_batches(doomed):
+        theirs = tx.rows(_OUTLINE.where(_m.pk.in_(some)))
+        identity.mark_erased(tx, space, (r.id for r in theirs if r.kind not in _NEVER_INDEXED))
+        touched |= {row.session for row in theirs if row.session}
+        touched |= _remove(tx, space, theirs, derived=True)
     return touched
 
 

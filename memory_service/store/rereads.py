@@ -1,15 +1,19 @@
 """The turns that the reviewer is to read again, because what it wrote from them was erased."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import sqlalchemy as sa
 
+from memory_service.domain.memory import Memory
 from memory_service.domain.space import Space
 from memory_service.store import jobs
 from memory_service.store.database import Transaction
+from memory_service.store.memories import by_pks, loadable_together
 from memory_service.store.schema import memories, rereads, sources
+from memory_service.store.visibility import live
 
 _m, _r = memories.c, rereads.c
+_AT_ONCE = 200
 
 
 def request(tx: Transaction, space: Space, doomed: Collection[int]) -> None:
@@ -24,15 +28,22 @@ def request(tx: Transaction, space: Space, doomed: Collection[int]) -> None:
         jobs.request(tx, "review", space.pk, session)
 
 
-def waiting(tx: Transaction, session: int, limit: int) -> Sequence[int]:
-    """List the first `seq`s of a session that are to be read again."""
-    return tx.values(sa.select(_r.seq).where(_r.session == session).order_by(_r.seq).limit(limit))
+def waiting(tx: Transaction, space: Space, session: int) -> list[Memory]:
+    """Load a batch of the turns of a session that are to be read again, in order."""
+    queued = sa.select(_r.seq).where(_r.session == session)
+    query = sa.select(_m.pk).where(live(space), _m.session == session, _m.seq.in_(queued))
+    pks = loadable_together(tx, tx.values(query.order_by(_m.seq).limit(_AT_ONCE)))
+    loaded = by_pks(tx, pks)
+    return [loaded[pk] for pk in pks]
 
 
 def sessions_waiting() -> sa.Select[int]:
     """Select the `pk` of each session that has a turn to be read again."""
-    return sa.select(_r.session)
+    turn = memories.alias("turn")
+    return sa.select(_r.session).where(turn.c.session == _r.session, turn.c.seq == _r.seq)
 
 
-def finish(tx: Transaction, session: int, seqs: Collection[int]) -> None:
-    tx.run(rereads.delete().where(_r.session == session, _r.seq.in_(seqs)))
+def mark_read(tx: Transaction, session: int, seqs: Collection[int]) -> None:
+    """Take turns off a session's queue, along with any that have been erased since."""
+    held = sa.select(_m.seq).where(_m.session == session, _m.seq == _r.seq).exists()
+    tx.run(rereads.delete().where(_r.session == session, _r.seq.in_(seqs) | ~held))

@@ -7,10 +7,10 @@ import sqlalchemy as sa
 
 from memory_service.domain.memory import NOTE_KINDS, Draft, Memory
 from memory_service.domain.space import Space
-from memory_service.store import blocks, erasure, identity, jobs, schema, sessions, writes
+from memory_service.store import blocks, erasure, identity, jobs, rereads, schema, sessions, writes
 from memory_service.store.database import Transaction
 from memory_service.store.memories import FULL_ROWS, from_row, sources_of
-from memory_service.store.visibility import live
+from memory_service.store.visibility import SPOKEN, live
 
 AGENT = "reviewer"
 
@@ -24,60 +24,78 @@ def request(tx: Transaction, space: Space, written: Iterable[Draft]) -> None:
             jobs.request(tx, "review", space.pk, pk)
 
 
-def reached(tx: Transaction, session: int) -> int:
+def request_unread(tx: Transaction, space: Space) -> int:
+    """Ask for a review of each session that has unread turns, oldest first, and count them."""
+    unread = sa.exists().where(_m.session == _s.pk, _m.seq > _s.reviewed_seq, SPOKEN, live(space))
+    chosen = _s.space == space.pk, unread | _s.pk.in_(rereads.sessions_waiting())
+    pks = tx.values(sa.select(_s.pk).where(*chosen).order_by(_s.last_at, _s.pk))
+    for pk in pks:
+        jobs.request(tx, "review", space.pk, pk)
+    return len(pks)
+
+
+def last_read(tx: Transaction, session: int) -> int:
+    """Look up the `seq` of the last turn that the reviewer has read in a session."""
     return tx.value(sa.select(_s.reviewed_seq).where(_s.pk == session)) or 0
 
 
-def reach(tx: Transaction, session: int, seq: int) -> None:
-    tx.run(schema.sessions.update().where(_s.pk == session).values(reviewed_seq=seq))
+def mark_read(tx: Transaction, session: int, seq: int) -> None:
+    behind = schema.sessions.update().where(_s.pk == session, _s.reviewed_seq < seq)
+    tx.run(behind.values(reviewed_seq=seq))
 
 
 def latest_notes(tx: Transaction, space: Space, limit: int) -> list[Memory]:
-    query = FULL_ROWS.where(live(space), _m.kind == "semantic", _m.agent == AGENT)
+    """List the latest notes that are still the reviewer's own."""
+    query = FULL_ROWS.where(live(space), _m.kind == "semantic", _m.origin == "reviewer")
     notes = map(from_row, tx.rows(query.order_by(_m.position.desc()).limit(limit)))
-    return [note for note in notes if is_own(tx, note)]
+    return [note for note in notes if is_own(tx, space, note)]
 
 
-def rivals(tx: Transaction, space: Space, draft: Draft) -> list[Memory]:
-    """What storing the draft would overwrite or supersede."""
+def replaced_by(tx: Transaction, space: Space, draft: Draft) -> list[Memory]:
+    """List what storing the draft would overwrite or supersede."""
     same_key = _m.kind.in_(NOTE_KINDS) & (_m.key == draft.key)
     same = _m.id == draft.id if draft.kind == "scratchpad" else same_key
     return [from_row(row) for row in tx.rows(FULL_ROWS.where(live(space), same).order_by(_m.pk))]
 
 
-def is_own(tx: Transaction, memory: Memory) -> bool:
-    """An edit clears a block's agent and breaks a note's seal, and no caller can give sources."""
-    intact = memory.kind == "scratchpad" or memory.metadata == _seal(memory.text)
-    marked = memory.agent == AGENT and intact and not memory.superseded
-    sourced = sa.exists().where(schema.sources.c.derived == memory.pk)
-    return marked and bool(tx.value(sa.select(sourced)))
+def is_own(tx: Transaction, space: Space, memory: Memory) -> bool:
+    """Whether the reviewer wrote a note or a block, and nobody has edited or superseded it."""
+    if memory.origin != "reviewer" or memory.superseded:
+        return False
+    has_sources = sa.exists().where(schema.sources.c.derived == _m.pk)
+    as_written = tx.value(sa.select(_m.fingerprint).where(_m.pk == memory.pk, has_sources))
+    return as_written in identity.under_each_secret(space, identity.fingerprint(memory))
 
 
-def signed(tx: Transaction, draft: Draft, basis: Sequence[Memory]) -> Draft:
-    """The draft as the reviewer's own, tied to every turn behind `basis`.
+def was_rejected(tx: Transaction, space: Space, draft: Draft, turns: Iterable[Memory]) -> bool:
+    """Whether a person has erased what the reviewer once made of these turns under this key."""
+    findings = [erasure.rejected_finding(draft.key, turn.id) for turn in turns]
+    return bool(identity.erased_ids(tx, space, findings))
 
-    Like a summary, it is as old as the oldest of them and expires with the first.
+
+def with_sources(tx: Transaction, draft: Draft, basis: Sequence[Memory]) -> Draft:
+    """Mark a draft as the reviewer's own, and tie it to every turn behind `basis`.
+
+    It cannot be read once the first of those turns has expired.
     """
     inherited = sources_of(tx, [memory.pk for memory in basis]).values()
     turns = [memory.id for memory in basis if memory.kind == "message"]
     return replace(
         draft,
         agent=AGENT,
-        metadata=_seal(draft.text),
+        origin="reviewer",
         sources=tuple(set(turns).union(*inherited)),
-        created_at=min(memory.created_at for memory in basis),
+        oldest_source_at=min(memory.oldest_source_at or memory.created_at for memory in basis),
         expires_at=min((m.expires_at for m in basis if m.expires_at), default=None),
     )
 
 
 def put(tx: Transaction, space: Space, draft: Draft) -> None:
-    """Store a signed draft in the place of its rivals. A full scratchpad gets no new block."""
-    erasure.erase(tx, space, [rival.pk for rival in rivals(tx, space, draft)])
+    """Store a draft with its sources, erasing what it replaces. A full scratchpad gets no more."""
+    old = replaced_by(tx, space, draft)
+    erasure.remove(tx, space, [memory.pk for memory in old])
+    identity.mark_erased(tx, space, (memory.id for memory in old))
     if draft.kind != "scratchpad":
         writes.add(tx, space, [draft])
     elif len(blocks.in_scope(tx, space, draft.session)) < blocks.MAX_BLOCKS:
         writes.overwrite(tx, space, draft)
-
-
-def _seal(text: str) -> dict[str, str]:
-    return {"seal": identity.hashed(text)[:16]}

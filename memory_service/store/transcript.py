@@ -23,7 +23,8 @@ _INLINE = 4000
 _COUNTED = 1000
 
 _ROWS = sa.select(
-    *(_m.pk, _m.id, _m.seq, _m.role, _m.name, _m.created_at, _m.size, bodies.c.parts),
+    *(_m.pk, _m.id, _m.seq, _m.role, _m.name, _m.created_at, _m.utc_offset, _m.size),
+    bodies.c.parts,
     sa.case((_m.size <= _INLINE, bodies.c.text)).label("text"),
 ).join_from(memories, bodies, bodies.c.pk == _m.pk)
 
@@ -38,6 +39,8 @@ class StoredTurn:
     role: Role
     name: str | None
     created_at: datetime
+    utc_offset: int | None
+    timezone: str | None
     size: int
     parts: tuple[Part, ...]
     text: str | None
@@ -56,7 +59,7 @@ class Transcript:
         query = _ROWS.where(self._turns()).order_by(_m.seq.desc()).limit(_BATCH)
         rows = self.tx.rows(query)
         while rows:
-            yield from map(_outline, rows)
+            yield from (_outline(row, self.space) for row in rows)
             rows = self.tx.rows(query.where(_m.seq < rows[-1].seq)) if len(rows) == _BATCH else []
 
     def request(self, *, latest: bool) -> StoredTurn | None:
@@ -65,7 +68,7 @@ class Transcript:
         row = self.tx.row(
             _ROWS.where(chosen).order_by(_m.seq.desc() if latest else _m.seq).limit(1)
         )
-        return None if row is None else _outline(row)
+        return None if row is None else _outline(row, self.space)
 
     def read(self, message: StoredTurn, span: Span) -> str:
         if message.text is not None:
@@ -103,6 +106,6 @@ class Transcript:
         return live(self.space) & in_session & SPOKEN
 
 
-def _outline(row: Any) -> StoredTurn:
+def _outline(row: Any, space: Space) -> StoredTurn:
     parts = parts_from_json(json.loads(row.parts)) or (Part("text", Span(0, row.size)),)
-    return StoredTurn(**{**row._mapping, "parts": parts})
+    return StoredTurn(**{**row._mapping, "parts": parts}, timezone=space.timezone)

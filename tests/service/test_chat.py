@@ -8,7 +8,10 @@ from threading import current_thread, main_thread
 import pytest
 import sqlalchemy as sa
 
+from memory_service.domain.memory import Draft
 from memory_service.service.keys import ANYONE
+from memory_service.store import writes
+from memory_service.store.spaces import Spaces
 from tests.chatting import assistant, chat_service, dialogue, sessions_of, user
 from tests.live import FakeClock, ok
 
@@ -256,6 +259,15 @@ def test_a_history_is_recognised_by_its_redacted_words(talk):
     talk.play(first, "Done.")
     talk.send(dialogue(second, "Done.", "Thanks."), "Welcome.")
     assert [len(texts) for texts in talk.sessions] == [4]
+
+
+def test_a_turn_that_was_stored_before_it_would_be_redacted_is_recognised(live, talk):
+    secret = "Use ghp_" + "a1B2c3" * 6
+    with live.database.write() as tx:
+        turn = Draft(kind="message", session="s", role="user", text=secret)
+        writes.add(tx, Spaces().find_or_create(tx, talk.space.name), [turn])
+    talk.send(dialogue(secret, "Done.", "Thanks."), "Welcome.", session="s")
+    assert talk.sessions == [[secret, "Done.", "Thanks.", "Welcome."]]
 
 
 def test_no_id_tombstone_or_audit_entry_is_the_same_for_the_same_erased_words(live):

@@ -274,3 +274,111 @@ def test_its_work_cannot_be_read_once_a_source_has_expired(begin, limit):
     assert MARKER in reviewed.notes()["pets"]
     clock.advance(days=2)
     assert (reviewed.notes(), reviewed.blocks()) == ({"home": "Porto."}, {})
+
+
+def dated(text, day, **fields):
+    return {"role": "user", "content": text, "created_at": f"{day}T19:30:00-08:00", **fields}
+
+
+def cited(**notes):
+    found = [{"key": key, "text": text, "turns": turns} for key, (text, turns) in notes.items()]
+    return json.dumps({"notes": found})
+
+
+def test_a_rewritten_note_has_the_date_of_its_latest_turn(reviewed):
+    reviewed.hear(dated("I live in Porto.", "2026-03-03"), found({"home": "Lives in Porto."}))
+    assert reviewed.note()["created_at"] == "2026-03-04T03:30:00Z"
+    moved = found({"home": "Moved to Braga."}), "Lives in Braga."
+    reviewed.hear(dated("I moved to Braga.", "2026-06-01"), *moved)
+    assert reviewed.note()["origin"] == "reviewer"
+    quoted = reviewed.space.recall("Where?", filter={"kinds": ["semantic"]})["context"]
+    assert "On Mon 2026-06-01" in quoted
+
+
+def test_a_note_names_the_turns_that_it_rests_on(reviewed, llm):
+    texts = ["I keep bees.", "They live in Braga.", "I have a cat.", "ok"]
+    turns = [dated(text, f"2026-03-0{n}", id=f"t{n}") for n, text in enumerate(texts, 1)]
+    llm.script(cited(bees=("Keeps bees in Braga.", [1]), pet=("Has a cat.", "turn 3")))
+    reviewed.space.say(*turns, wait=False)
+    reviewed.work()
+    assert "- Turn 3:" in llm.prompts[0]
+    # The LLM did not own up to the second turn, but its words give it away.
+    assert reviewed.sources() == {"bees": {"t1", "t2"}, "pet": {"t3"}}
+    days = {n["key"]: n["created_at"][:10] for n in reviewed.space.listed(kinds="semantic")}
+    assert days == {"bees": "2026-03-02", "pet": "2026-03-04"}
+
+    reviewed.space.erase("/memories/t4", wait=False)
+    reviewed.work()
+    assert (set(reviewed.notes()), len(llm.requests)) == ({"bees", "pet"}, 1)
+
+
+def test_after_an_erasure_a_note_is_written_again_from_what_remains(begin, llm, database_url):
+    reviewed = begin(database_url=database_url)
+    llm.script(found({"pets": f"A cat called {MARKER}."}, preferences="Trains."))
+    cat, name, _ = reviewed.space.say("A cat, trains.", f"It is {MARKER}.", "ok", wait=False)
+    reviewed.work()
+    reviewed.space.erase(f"/memories/{name}", wait=False)
+    assert (reviewed.notes(), reviewed.blocks()) == ({}, {})
+
+    llm.script(found({"pets": "A cat."}, preferences="Trains."))
+    reviewed.work()
+    assert (reviewed.notes(), reviewed.blocks()) == ({"pets": "A cat."}, {"preferences": "Trains."})
+    assert (len(llm.prompts), MARKER in llm.prompts[-1]) == (2, False)
+    assert cat in reviewed.sources()["pets"]
+    assert reviewed.service.files_holding(MARKER) == []
+
+
+def test_a_corrected_turn_is_read_again(reviewed, llm):
+    told = reviewed.hear("I live in Porto.", found({"home": "Porto."}))
+    llm.script(found({"home": "Braga."}))
+    ok(reviewed.space.request("PATCH", f"/memories/{told}", {"text": "I live in Braga."}))
+    reviewed.work()
+    assert ("in Braga" in llm.prompts[-1], reviewed.notes()) == (True, {"home": "Braga."})
+
+
+def test_a_note_that_a_person_erased_is_not_written_again(reviewed, llm):
+    both = found({"pet": "A cat.", "home": "Porto."})
+    llm.script(both, both)
+    _, okay = reviewed.space.say("A cat, in Porto.", "ok", wait=False)
+    reviewed.work()
+    [home] = [n for n in reviewed.space.listed(kinds="semantic") if n["key"] == "home"]
+    reviewed.space.erase(f"/memories/{home['id']}", wait=False)
+    reviewed.space.erase(f"/memories/{okay}", wait=False)
+    reviewed.work()
+    assert reviewed.notes() == {"pet": "A cat."}
+    reviewed.hear("I am still in Porto.", found({"home": "Porto."}))
+    assert reviewed.notes() == {"pet": "A cat.", "home": "Porto."}
+
+
+def test_retention_spares_what_a_person_edited_and_has_the_rest_written_again(begin, llm):
+    reviewed = begin(clock=(clock := FakeClock()), retention_days=10)
+    reviewed.hear(
+        "Porto, a cat.", found({"home": "Porto.", "pets": "A cat."}, preferences="Trains.")
+    )
+    clock.advance(days=9)
+    reviewed.hear("And a dog.", found({"pets": "A dog."}), "A cat and a dog.")
+    ok(reviewed.space.request("PATCH", "/scratchpad/preferences", {"append": "Boats."}))
+    clock.advance(days=2)
+    llm.script(found({"pets": "A dog."}))
+    reviewed.service.runtime.services.eraser.erasing.erase_expired()
+    reviewed.work()
+    assert reviewed.notes() == {"pets": "A dog."}
+    assert reviewed.blocks() == {"preferences": "Trains.\nBoats."}
+
+
+def test_older_history_is_read_on_request_and_does_not_undo_newer_news(begin, llm, database_url):
+    reviewed = begin(database_url=database_url)
+    space = reviewed.space
+    ok(space.request("PATCH", json={"reviewer": False}))
+    space.say(dated("I live in Porto.", "2025-01-01"), session="old", wait=False)
+    refused = space.request("POST", "/review")
+    assert (refused.status_code, refused.json()["field"]) == (409, "reviewer")
+
+    ok(space.request("PATCH", json={"reviewer": True}))
+    reviewed.hear(dated("I moved to Braga.", "2026-01-01"), found({"home": "In Braga."}))
+    llm.script(found({"home": "In Porto."}), "In Braga, after Porto.")
+    assert ok(space.request("POST", "/review")) == {"sessions": 1}
+    reviewed.work()
+    assert llm.prompts[-1].index("In Porto.") < llm.prompts[-1].index("In Braga.")
+    assert reviewed.note()["created_at"].startswith("2026-01-02")
+    assert ok(space.request("POST", "/review")) == {"sessions": 0}

@@ -168,8 +168,9 @@ def _erased_in_format_1(path: Path, history: History, known: Known) -> set[int]:
     """
     left, suspects = Counter(known.erased_in_format_1), set()
     for place, turn in enumerate(history.turns):
-        if left[turn.keys[-1]] > 0 and (place not in path.pairs or path.pairs[place].unreadable):
-            left[turn.keys[-1]] -= 1
+        key = max(turn.keys, key=left.__getitem__)
+        if left[key] > 0 and (place not in path.pairs or path.pairs[place].unreadable):
+            left[key] -= 1
             suspects.add(place)
     familiar, erased = suspects.union(path.pairs), set[int]()
     for place in sorted(suspects):

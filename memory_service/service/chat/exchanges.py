@@ -57,12 +57,17 @@ class Chat:
         retry: bool = False,
     ) -> Exchange:
         """Store the request's new turns, and build its prompt. A read-only key stores nothing."""
-        drafts = self._drafts(messages)
+        self.writer.check_count(len(messages), "messages")
+        turns = {
+            number: turn
+            for number, message in enumerate(messages)
+            if (turn := self._turn(message, f"messages.{number}"))
+        }
         self._check_budget(messages, tools)
-        history = History([SentTurn.of(draft) for draft in drafts.values()], session, retry)
+        history = History([sent for _, sent in turns.values()], session, retry)
         with STAGE_SECONDS.labels("history").time():
-            recorded = self._record(access, history, list(drafts.values()))
-        ids = {number: recorded.ids.get(place) for place, number in enumerate(drafts)}
+            recorded = self._record(access, history, [draft for draft, _ in turns.values()])
+        ids = {number: recorded.ids.get(place) for place, number in enumerate(turns)}
         prompt = self.context.from_client_messages(
             access,
             messages,
@@ -75,26 +80,21 @@ class Chat:
 
     def finish(self, slot: Slot, answer: Message) -> None:
         """Store the answer, unless it is a repeat or what it answers was erased meanwhile."""
-        if (draft := self._draft({**answer, "role": "assistant"}, "answer")) is None:
+        if (turn := self._turn({**answer, "role": "assistant"}, "answer")) is None:
             return
         with self.database.write() as tx:
             if space := self.spaces.by_pk(tx, slot.space, lock=True):
-                record_answer(tx, space, slot, draft)
+                record_answer(tx, space, slot, turn[0])
 
-    def _drafts(self, messages: Sequence[Message]) -> dict[int, Draft]:
-        """Read the messages that are turns, each by its number in the request."""
-        self.writer.check_count(len(messages), "messages")
-        drafts = {n: self._draft(message, f"messages.{n}") for n, message in enumerate(messages)}
-        return {number: draft for number, draft in drafts.items() if draft}
-
-    def _draft(self, message: Message, field: str) -> Draft | None:
+    def _turn(self, message: Message, field: str) -> tuple[Draft, SentTurn] | None:
         """Read and redact a message. None if it is empty or a system prompt, which may vary."""
         if message.get("role") == "function":  # what `tool` was called before
             message = {**message, "role": "tool"}
         draft = parse_message(message, session="unplaced", field=field)
         if draft.role in ("system", "developer") or not (draft.text.strip() or draft.parts):
             return None
-        return self.writer.intake.admit(draft, f"{field}.")[0]
+        redacted, _ = self.writer.intake.admit(draft, f"{field}.")
+        return redacted, SentTurn.of(redacted, draft)
 
     def _check_budget(self, messages: Sequence[Message], tools: object) -> None:
         """Refuse a request that no trimming could fit, before anything of it is stored."""
