@@ -94,6 +94,7 @@ class ExportImporter:
         """Store what the space lacks, and count the memories and blocks among it."""
         plain = [draft for draft in drafts if draft.kind not in ("scratchpad", "title")]
         added = self.writer.add_new(tx, space, plain)
+        turn_tombstones.hide_hashed_ids(tx, space, {d.follows for d in plain if d.follows})
         for draft in drafts:
             if draft.kind == "scratchpad":
                 added += _put_if_newer(tx, space, draft)

@@ -29,7 +29,11 @@ _AHEAD = timedelta(days=1)
 
 _m = memories.c
 _IN_FORCE = sa.select(_m.pk, _m.kind, _m.created_at, _m.updated_at).where(
-    LIVE, one_of(_m.kind, NOTE_KINDS), _m.key == sa.bindparam("key"), _m.superseded == sa.false()
+    _m.space == sa.bindparam("space"),
+    one_of(_m.kind, NOTE_KINDS),
+    _m.key == sa.bindparam("key"),
+    _m.superseded == sa.false(),
+    sa.case((LIVE, True), else_=False),  # or the planner would walk the whole space by age
 )
 
 
@@ -48,9 +52,9 @@ class _Note(NamedTuple):
             return False
         if other.in_the_future:
             return self.pk > other.pk
-        return not self.in_the_future and self._rank() > other._rank()
+        return not self.in_the_future and self.rank() > other.rank()
 
-    def _rank(self) -> tuple[datetime, int]:
+    def rank(self) -> tuple[datetime, int]:
         return min(self.created_at, self.updated_at), self.pk
 
 
@@ -65,17 +69,14 @@ def supersede(tx: Transaction, space: Space, new: Sequence[Memory]) -> None:
     fresh = {note.pk for note in notes if not is_blank(note.text)}
     losers: list[int] = []
     for key in {note.key for note in notes if note.pk in fresh}:
-        rivals = [_Note(*row) for row in tx.rows(_IN_FORCE, {"key": key, **live_values(space)})]
-        # Older notes that stand side by side, such as a blank one and a fact, were settled then.
-        challengers = [note for note in rivals if note.pk in fresh]
-        winners = challengers + _not_blank(
-            tx, [n for n in rivals if n.pk not in fresh], challengers
-        )
-        losers += [
-            note.pk
-            for note in rivals
-            if any(o.supersedes(note) for o in (winners if note.pk in fresh else challengers))
-        ]
+        rows = tx.rows(_IN_FORCE, {"key": key, **live_values(space)})
+        # The likely winner first, so that an import of many notes with one key stays quick.
+        rivals = sorted((_Note(*row) for row in rows), key=_Note.rank, reverse=True)
+        added, older = ([n for n in rivals if (n.pk in fresh) == side] for side in (True, False))
+        # Older notes that stand side by side, such as a blank one and a fact, stay so.
+        losers += [note.pk for note in older if any(each.supersedes(note) for each in added)]
+        winners = added + _not_blank(tx, older, added)
+        losers += [note.pk for note in added if any(each.supersedes(note) for each in winners)]
     for some in in_batches(losers):
         tx.run(memories.update().where(_m.pk.in_(some)).values(superseded=True))
     jobs.enqueue(tx, "remove", space.pk, losers)

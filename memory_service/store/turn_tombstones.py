@@ -15,6 +15,7 @@ from memory_service.domain.filter import metadata_tags
 from memory_service.domain.ids import new_id
 from memory_service.domain.memory import shown_metadata
 from memory_service.domain.space import Space
+from memory_service.domain.turn_keys import key_in_format_1_id
 from memory_service.store import identity
 from memory_service.store.database import Transaction
 from memory_service.store.schema import memories, sessions, turn_tombstones
@@ -67,6 +68,13 @@ def mark_corrected(tx: Transaction, space: Space, memory_id: str, key: str | Non
     if row := tx.row(_TURNS.where(_m.space == space.pk, _m.id == memory_id)):
         content_hash = row.content_hash if key is None else identity.keyed(space.secrets[0], key)
         add(tx, space, [_tombstone(space, row, None, content_hash)])
+
+
+def hide_hashed_ids(tx: Transaction, space: Space, followed: Collection[str]) -> None:
+    """Put a random id in each `follows` that names an erased turn by a hash of its words."""
+    hashed = [memory_id for memory_id in followed if key_in_format_1_id(memory_id)]
+    if erased := set(hashed) - identity.ids_in_use(tx, space, hashed).keys():
+        _rename_in_follows(tx, space, {memory_id: new_id() for memory_id in erased})
 
 
 def add(tx: Transaction, space: Space, new: Iterable[TurnTombstone]) -> None:

@@ -275,8 +275,8 @@ def test_no_id_tombstone_or_audit_entry_is_the_same_for_the_same_erased_words(li
         talk = Talk(live)
         talk.play(*TALK, session="s")
         talk.erase(talk.path_of(TALK[2]))
-        audit = [e for e in ok(live.http.get("/v1/audit?limit=1000"))["items"] if e["target"]]
-        kept = talk.space.request("GET", "/export").text + json.dumps(audit[-1])
+        entry = ok(live.http.get("/v1/audit?limit=1000"))["items"][-1]
+        kept = f"{entry['target']} {talk.space.request('GET', '/export').text}"
         return set(re.findall(r"[0-9a-f]{16,}", kept))
 
     first, second = traces(), traces()

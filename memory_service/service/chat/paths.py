@@ -82,8 +82,11 @@ class TurnTree:
         return pairs
 
     def replies(self, parent: KnownTurn, sent: SentTurn) -> list[KnownTurn]:
-        """List the turns right after `parent` that say the same as `sent`."""
-        return [turn for turn in self.children.get(parent, ()) if says(turn, sent)]
+        """List the turns right after `parent` that say the same as `sent`, or may have."""
+        children = self.children.get(parent, ())
+        corrected = [t for t in children if t.unreadable and t.is_live]
+        same = [turn for turn in children if says(turn, sent)]
+        return same or [turn for turn in corrected if turn.is_answer == sent.is_answer]
 
     def later_requests(self, turn: KnownTurn) -> list[KnownTurn]:
         """List the requests that its session has had since a turn."""
