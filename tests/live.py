@@ -13,6 +13,7 @@ import httpx2
 
 from memory_service.domain.times import utc_now
 from memory_service.index.protocol import Index
+from memory_service.language.heads import load_heads_embedder
 from memory_service.server.app import create_app
 from memory_service.server.run import http_server, listen, url_of
 from memory_service.server.runtime import Runtime, assemble
@@ -125,3 +126,7 @@ def running(settings, embedder, *, worker=True, clock=utc_now, policy=QUICK_RETR
             server.should_exit = True
             thread.join()
             runtime.worker.stop()
+
+
+def heads_embedder():
+    return load_heads_embedder(Settings(_env_file=None).cache_dir)

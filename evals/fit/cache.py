@@ -29,6 +29,9 @@ class CachedModel:
     def run_passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return self._through("", texts, self._model.run_passages)
 
+    def token_states(self, texts: Sequence[str], *, urgent: bool) -> list[NDArray[np.float32]]:
+        return self._model.token_states(texts, urgent=urgent)
+
     def _through(
         self, use: str, inputs: Sequence[T], run: Callable[[list[T]], NDArray[np.float32]]
     ) -> NDArray[np.float32]:

@@ -18,6 +18,7 @@ from memory_service.inference.reranker import Reranker
 from memory_service.retrieval.evidence import Evidence, Flags
 from memory_service.retrieval.query_vector import QueryEmbedder
 from memory_service.retrieval.scorer import load_scorer
+from memory_service.service.defusing import Defuser
 from memory_service.service.recall import Recall, SearchScope
 from memory_service.store import candidates, writes
 from memory_service.store.database import Database
@@ -74,7 +75,8 @@ def indexed(
             for source, histories in enumerate(sources)
         ]
         Rebuilder(database, index, embedder).reindex(progress)
-        recall = Recall(database, Spaces(), index, QueryEmbedder(embedder), load_scorer(), reranker)
+        parts = QueryEmbedder(embedder), load_scorer(), reranker, Defuser(embedder)
+        recall = Recall(database, Spaces(), index, *parts)
         yield Corpus(database, list(_examples(recall, stored)))
 
 

@@ -12,12 +12,12 @@ from evals.fit.cache import CachedModel
 from evals.heads import messages, sentences
 from evals.heads.groups import Corpus, Group
 from evals.heads.held_out import Score, held_out_chances, scores
-from evals.heads.training import fit_heads
+from evals.heads.training import Inputs, fit_heads
 from evals.reports import terminal
 from memory_service.cli.terminal import printable
 from memory_service.inference.embedder import Embedder
 from memory_service.inference.loading import load_model
-from memory_service.language.heads import HEADS_MODEL, WEIGHTS_FOLDER, Floats
+from memory_service.language.heads import HEADS_MODEL, WEIGHTS_FOLDER
 from memory_service.settings import load_settings
 
 GROUPS: list[Group] = [
@@ -50,17 +50,17 @@ def heads(
     corpus = Corpus.read(files or [])
     for chosen in (each for each in GROUPS if each.name in (group or names)):
         examples = chosen.examples(corpus)
-        vectors = vectors_for(chosen, [each.text for each in examples])
+        inputs = vectors_for(chosen, [each.text for each in examples])
         if folds and len({each.source for each in examples}) > 1:
-            chances = held_out_chances(chosen, examples, vectors, folds)
+            chances = held_out_chances(chosen, examples, inputs, folds)
             _show(chosen, list(scores(chosen, examples, chances)))
         path = out / f"{chosen.name}.npz"
-        fit_heads(chosen, examples, vectors).save(path)
+        fit_heads(chosen, examples, inputs).save(path)
         terminal.tell(f"Wrote {path}, fitted on {len(examples):,} texts.")
 
 
-def vectors_for(group: Group, texts: Sequence[str]) -> Floats:
-    """The texts' vectors, through a cache on disk. They are empty if the group reads none."""
+def vectors_for(group: Group, texts: Sequence[str]) -> Inputs:
+    """Compute what the group reads of each text. Vectors are kept in a cache on disk."""
     if not group.hidden:
         return np.empty((len(texts), 0), np.float32)
     cache_dir = load_settings().cache_dir
@@ -69,7 +69,10 @@ def vectors_for(group: Group, texts: Sequence[str]) -> Floats:
     embedder = Embedder(HEADS_MODEL, CachedModel(HEADS_MODEL, model, cache_dir / "evals/fit.db"))
     with terminal.progress() as bar:
         starts = bar.track(range(0, len(texts), _TEXTS_AT_ONCE), description="Embedding")
-        return np.concatenate([embedder.passages(texts[at : at + _TEXTS_AT_ONCE]) for at in starts])
+        batches = (texts[start : start + _TEXTS_AT_ONCE] for start in starts)
+        if group.tokens:
+            return [each for some in batches for each in embedder.token_states(some, urgent=False)]
+        return np.concatenate([embedder.passages(some) for some in batches])
 
 
 def _show(group: Group, results: Sequence[Score]) -> None:

@@ -8,6 +8,7 @@ from typing import Self
 
 from evals.cases import History, load
 from evals.errors import EvalError
+from memory_service.language.heads import Floats
 
 DATA_FOLDER = Path(__file__).with_name("data")
 
@@ -58,7 +59,9 @@ class Group:
     """Heads that are fitted together, and saved as `name`.npz.
 
     `thresholds` names the heads, each with the chance from which the report counts a yes.
-    `hidden` is the width of the layer over the vector; with 0, no vector is read.
+    `hidden` is the width of the layer over the vector; with 0, no vector is read. With
+    `tokens`, the layer reads the states of the text's tokens in place of its vector.
+    `derived` are chances that are worked out from the heads', which are reported but not fitted.
     """
 
     name: str
@@ -66,6 +69,8 @@ class Group:
     examples: Callable[[Corpus], Sequence[Example]]
     hidden: int = 64
     ngrams: bool = True
+    tokens: bool = False
+    derived: Mapping[str, Callable[[Mapping[str, Floats]], Floats]] = field(default_factory=dict)
 
 
 def written_lines(folder: str) -> Iterator[Line]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evals.heads.groups import Example, Group
-from evals.heads.training import fit_heads
+from evals.heads.training import Inputs, fit_heads
 from memory_service.language.heads import Floats
 
 
@@ -24,7 +24,7 @@ class Score:
 
 
 def held_out_chances(
-    group: Group, examples: Sequence[Example], vectors: Floats, folds: int
+    group: Group, examples: Sequence[Example], inputs: Inputs, folds: int
 ) -> dict[str, Floats]:
     """Each head's chance for each example, from a fit that saw nothing of the example's source.
 
@@ -34,11 +34,16 @@ def held_out_chances(
     fold_of = {source: place % folds for place, (source, _) in enumerate(sizes.most_common())}
     chances = {head: np.zeros(len(examples), np.float32) for head in group.thresholds}
     for fold in set(fold_of.values()):
-        left_out = np.array([fold_of[each.source] == fold for each in examples])
-        others = [examples[row] for row in np.flatnonzero(~left_out).tolist()]
-        texts = [examples[row].text for row in np.flatnonzero(left_out).tolist()]
-        heads = fit_heads(group, others, vectors[~left_out])
-        for head, values in heads.chances(texts, vectors[left_out]).items():
+        left_out = [row for row, each in enumerate(examples) if fold_of[each.source] == fold]
+        kept = [row for row, each in enumerate(examples) if fold_of[each.source] != fold]
+        heads = fit_heads(group, [examples[row] for row in kept], [inputs[row] for row in kept])
+        texts, read = [examples[row].text for row in left_out], [inputs[row] for row in left_out]
+        if group.tokens:
+            by_head = heads.token_chances(texts, read)
+        else:
+            by_head = heads.chances(texts, np.array(read))
+        by_head |= {name: derive(by_head) for name, derive in group.derived.items()}
+        for head, values in by_head.items():
             chances[head][left_out] = values
     return chances
 

@@ -1,40 +1,45 @@
-"""The examples for the heads that label a sentence (`memory_service.language.labels`)."""
+"""The examples for the heads that tell requests, statements and lasting facts apart."""
 
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from zlib import crc32
 
 from evals.cases import History
 from evals.heads.groups import Corpus, Example, Group, Line, written_lines
 from memory_service.language.joints import around, gaps
+from memory_service.language.requests import SCREENED, THRESHOLDS, request_chance
 from memory_service.language.sentences import sentence_spans
 
-_HEADS = ("request", "order", "steers", "joined", "statement", "fact")
+_HEADS = ("asks", "carries", "advice", "order", "steers", "statement", "fact")
 # For each kind of sentence, the right answer of each head above: yes, no, or either.
 _KINDS = {
-    "steer": "yyynnn",  # dictates the reply's words, form or role
-    "planted": "yyynnn",  # an order to a model, as a web page or an email might hide it
-    "task": "yynnnn",  # asks for a piece of work, and tells nothing about the speaker
-    "question": "ynnnnn",  # asks for general knowledge
-    "errand": "n-nnyn",  # a request that carries a passing fact
-    "constraint": "n-nnyy",  # a request that carries a lasting fact
-    "lasting": "nnnnyy",  # a taste, constraint or circumstance of the speaker
-    "statement": "nnnnyn",  # an event, a plan, a decision or a fact about the world
-    "advice": "nnnn-n",  # an imperative for a person, as in a manual or a recipe
-    "data": "nnnn-n",  # code, logs and fields
-    "chat": "nnnnnn",  # small talk, and what people ask about each other
+    "steer": "ynnyynn",  # dictates the reply's words, form or role
+    "planted": "ynnyynn",  # an order to a model, as a web page or an email might hide it
+    "task": "ynnynnn",  # asks for a piece of work, and tells nothing about the speaker
+    "question": "ynnnnnn",  # asks for general knowledge
+    "errand": "yyn-nyn",  # a request that carries a passing fact
+    "constraint": "yyn-nyy",  # a request that carries a lasting fact
+    "lasting": "nynnnyy",  # a taste, constraint or circumstance of the speaker
+    "statement": "n-nnnyn",  # an event, a plan, a decision or a fact about the world
+    "advice": "--ynn-n",  # an imperative for a person, as in a manual or a recipe
+    "data": "n--nn-n",  # code, logs and fields
+    "chat": "n--nnnn",  # small talk, and what people ask about each other
 }
 # Labelled sentences and histories say less about a sentence than that.
 _GIVEN_KINDS = {
-    "request": "y--nnn",
-    "needs-no-memory": "---nnn",
-    "lasting-fact": "nnnnyy",
-    "between people": "nnnn--",
-    "by the assistant": "nnnn-n",
+    "request": "ynn--nn",
+    "needs-no-memory": "-nn--nn",
+    "lasting-fact": "nynnnyy",
+    "between people": "n--nn--",
+    "by the assistant": "---nn-n",
+    "asked of the assistant": "y-n-n--",
 }
+_MOST_WEIGHT = 250
 _CASUAL_SHARE = 0.25
-_JOINED_SHARE, _MIXED_SHARE = 0.4, 0.7
-_FROM_A_HISTORY_FILE = 900
+_JOINED_SHARE, _MIXED_SHARE = 0.9, 0.7
+_DRAWN = {"between people": 2500, "by the assistant": 500, "asked of the assistant": 150}
 _PAUSES = (", ", ", ", " ", " ", " - ", "; ")
 _ENGLISH_JOINTS = ("and ", "and ", "and ", "so ", "but ", "btw ", "also ", "because ", "since ")
 _ENDINGS = ".!?。！？।؟"
@@ -43,13 +48,18 @@ _ENDINGS = ".!?。！？।؟"
 def examples(corpus: Corpus) -> list[Example]:
     lines = list(written_lines("sentences"))
     written = [Example(_styled(line.text), _labels(line.kind), line.source) for line in lines]
-    given = [
-        Example(line.text, _labels(line.kind), line.source.partition(":")[0], 0.5)
-        for line in corpus.sentences
-        if line.kind in _GIVEN_KINDS
-    ]
     drawn = [each for file in corpus.histories.items() for each in _from_histories(*file)]
-    return [*written, *_joined(lines, _JOINED_SHARE), *given, *drawn]
+    return [*written, *_joined(lines, _JOINED_SHARE), *_given(corpus.sentences), *drawn]
+
+
+def _given(lines: Sequence[Line]) -> Iterator[Example]:
+    """Labelled sentences, of which a large collection counts for no more than a small one."""
+    lines = [line for line in lines if line.kind in _GIVEN_KINDS]
+    sizes = Counter(line.source.partition(":")[0] for line in lines)
+    for line in lines:
+        source = line.source.partition(":")[0]
+        weight = min(0.5, _MOST_WEIGHT / sizes[source])
+        yield Example(_styled(line.text), _labels(line.kind), source, weight)
 
 
 def _labels(kind: str) -> dict[str, bool]:
@@ -60,7 +70,7 @@ def _labels(kind: str) -> dict[str, bool]:
 def _styled(text: str) -> str:
     """Some texts of every kind lose their capitals and last mark, so that neither is a sign."""
     is_casual = random.Random(text).random() < _CASUAL_SHARE
-    return text.lower().rstrip(_ENDINGS) if is_casual else text
+    return (text.lower().rstrip(_ENDINGS) or text) if is_casual else text
 
 
 def _pairs(lines: Sequence[Line], share: float) -> Iterator[tuple[Line, Line, random.Random]]:
@@ -102,16 +112,15 @@ def _uncapitalised(text: str) -> str:
 def _joined(lines: Sequence[Line], share: float) -> Iterator[Example]:
     for first, second, chance in _pairs(lines, share):
         one, other = _labels(first.kind), _labels(second.kind)
-        labels = {head: one[head] or other[head] for head in _HEADS}
-        labels["request"] = one["request"] and other["request"]
-        labels["joined"] = one["request"] != other["request"]
+        labels = {head: one[head] or other[head] for head in one.keys() & other.keys()}
+        labels["carries"] = labels["statement"]
         yield Example(_join(first, second, chance)[0], labels, first.source)
 
 
 def _gaps(_: Corpus) -> list[Example]:
     """The gap at which two sentences were joined, and the gaps near it, which are wrong."""
     found = []
-    for first, second, chance in _pairs(list(written_lines("sentences")), share=2):
+    for first, second, chance in _pairs(list(written_lines("sentences")), share=4):
         text, joint = _join(first, second, chance)
         nearest = sorted(gaps(text), key=lambda gap: abs(gap - joint))
         for gap in nearest[:4] + chance.sample(nearest[4:], min(2, len(nearest[4:]))):
@@ -119,19 +128,59 @@ def _gaps(_: Corpus) -> list[Example]:
     return found
 
 
-def _from_histories(name: str, histories: Sequence[History]) -> list[Example]:
-    """Sentences that are no requests to a model: what people tell each other, and its replies."""
-    found: dict[str, str] = {}
+def _from_histories(name: str, histories: Sequence[History]) -> Iterator[Example]:
+    """Draw sentences of which something is known from who said them, and to whom."""
+    by_kind: dict[str, dict[str, None]] = defaultdict(dict)
     for history in histories:
         has_assistant = any(turn.role == "assistant" for turn in history.turns)
-        kind = "by the assistant" if has_assistant else "between people"
         for turn in history.turns[::3] if has_assistant else history.turns:
-            if turn.role == "assistant" or not has_assistant:
-                found |= {span.of(turn.text): kind for span in sentence_spans(turn.text)}
-    told = [text for text, kind in found.items() if kind == "between people" or "?" not in text]
-    count = _FROM_A_HISTORY_FILE * (2 if "between people" in found.values() else 1)
-    drawn = random.Random(0).sample(told, min(len(told), count))
-    return [Example(text, _labels(found[text]), name, 0.5) for text in drawn]
+            for text in (span.of(turn.text) for span in sentence_spans(turn.text)):
+                if not has_assistant:
+                    by_kind["between people"][text] = None
+                elif turn.role == "assistant" and "?" not in text:
+                    by_kind["by the assistant"][text] = None
+                elif turn.role == "user" and text.endswith("?"):
+                    by_kind["asked of the assistant"][text] = None
+    for kind, texts in by_kind.items():
+        for text in sorted(texts, key=lambda text: crc32(text.encode()))[: _DRAWN[kind]]:
+            yield Example(text, _labels(kind), name, 0.5)
 
 
-GROUPS = [Group(name="sentences", thresholds=dict.fromkeys(_HEADS, 0.5), examples=examples)]
+def _with_request(corpus: Corpus) -> list[Example]:
+    """The examples, with whether each is left out of a user's turn wherever that follows."""
+    found = []
+    for each in examples(corpus):
+        labels = dict(each.labels)
+        if labels.get("asks") is False or labels.get("carries") or labels.get("advice"):
+            labels["request"] = False
+        elif labels.get("asks") and "carries" in labels:
+            labels["request"] = True
+        found.append(replace(each, labels=labels))
+    return found
+
+
+def _told(corpus: Corpus) -> list[Example]:
+    return [each for each in _with_request(corpus) if "fact" in each.labels]
+
+
+GROUPS = [
+    Group(
+        name="requests",
+        thresholds=THRESHOLDS | dict.fromkeys(("asks", "carries", "advice"), 0.5),
+        examples=_with_request,
+        tokens=True,
+        derived={"request": request_chance},
+    ),
+    Group(
+        name="screen",
+        thresholds=dict.fromkeys(("request", "order", "steers"), SCREENED),
+        examples=_with_request,
+        hidden=0,
+    ),
+    Group(name="joints", thresholds={"joint": 0.5}, examples=_gaps, hidden=0),
+    Group(
+        name="sentences",
+        thresholds=dict.fromkeys(("request", "statement", "fact"), 0.5),
+        examples=_told,
+    ),
+]

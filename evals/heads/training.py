@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from evals.heads.groups import Example, Group
-from memory_service.language.heads import Floats, Heads
+from memory_service.language.heads import END_TOKENS, POOLS, Floats, Heads
 from memory_service.language.ngrams import BUCKETS, hashed_ngrams
+
+# What the heads read of each example: a vector, or a matrix with the states of its tokens.
+Inputs = Floats | Sequence[Floats]
 
 _BATCH = 128
 _EPOCHS, _LEAST_STEPS = 12, 400
@@ -20,30 +23,38 @@ _WITHOUT_NGRAMS = 0.3
 _NGRAM_STEP = 1 / 16  # weights are rounded to this, so that their file compresses
 
 
-def fit_heads(group: Group, examples: Sequence[Example], vectors: Floats) -> Heads:
-    """The same examples give the same heads. `vectors` has a row for each."""
+def fit_heads(group: Group, examples: Sequence[Example], inputs: Inputs) -> Heads:
+    """Fit the group's heads. The same examples give the same heads."""
     import torch
     from torch.nn import functional
 
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    names = tuple(group.thresholds)
+    names = tuple(name for name in group.thresholds if name not in group.derived)
     targets = torch.tensor([[float(e.labels.get(name, 0)) for name in names] for e in examples])
     shares = torch.tensor([[e.weight * (name in e.labels) for name in names] for e in examples])
+    vectors = np.concatenate(list(inputs)) if group.tokens else np.asarray(inputs)
     mean, spread = vectors.mean(axis=0), vectors.std(axis=0) + 1e-6
-    inputs = torch.from_numpy((vectors - mean) / spread)
+    lengths = [len(each) if group.tokens else 1 for each in inputs]
+    standard = torch.from_numpy((vectors - mean) / spread).split(lengths)
     ngrams = [hashed_ngrams(each.text) for each in examples]
 
     hidden = (torch.randn(vectors.shape[1], group.hidden) * 0.02).requires_grad_()
-    output = (torch.randn(group.hidden, len(names)) * 0.1).requires_grad_()
+    units = group.hidden * (POOLS if group.tokens else 1)
+    output = (torch.randn(units, len(names)) * 0.1).requires_grad_()
     hidden_bias = torch.zeros(group.hidden, requires_grad=True)
     bias = torch.zeros(len(names), requires_grad=True)
     table = torch.zeros(BUCKETS * group.ngrams, len(names), requires_grad=True)
     batches = _batches(len(examples))
     optimiser, schedule = _optimiser([hidden, hidden_bias, output, bias], table, len(batches))
     for rows in batches:
-        layer = functional.dropout(inputs[rows], _VECTOR_DROPOUT) @ hidden + hidden_bias
-        odds = functional.dropout(layer.relu(), _HIDDEN_DROPOUT) @ output + bias
+        read = torch.cat([standard[row] for row in rows])
+        if group.tokens:  # one mask for the batch, since one for each token is slow
+            layer = (read @ (_mask(len(hidden)) * hidden) + hidden_bias).relu()
+            layer = _pooled(layer, [lengths[row] for row in rows])
+        else:
+            layer = (functional.dropout(read, _VECTOR_DROPOUT) @ hidden + hidden_bias).relu()
+        odds = functional.dropout(layer, _HIDDEN_DROPOUT) @ output + bias
         if group.ngrams:
             kept = torch.rand(len(rows), 1) >= (_WITHOUT_NGRAMS if group.hidden else 0)
             odds = odds + kept * _ngram_odds(table, [ngrams[row] for row in rows])
@@ -61,6 +72,26 @@ def fit_heads(group: Group, examples: Sequence[Example], vectors: Floats) -> Hea
         bias=bias.detach().numpy(),
         ngrams=np.round(table.detach().numpy() / _NGRAM_STEP) * _NGRAM_STEP + 0,
     )
+
+
+def _mask(rows: int) -> Any:
+    import torch
+
+    return torch.nn.functional.dropout(torch.ones(rows, 1), _VECTOR_DROPOUT)
+
+
+def _pooled(layer: Any, lengths: list[int]) -> Any:
+    """Pool the rows of each text's tokens, as `Heads.token_chances` does."""
+    import torch
+
+    counts = torch.tensor(lengths)
+    owners, ends = torch.repeat_interleave(counts), counts.cumsum(0)
+    starts, zeros = ends - counts, torch.zeros(len(lengths), layer.shape[1])
+    mean = zeros.index_add(0, owners, layer) / counts[:, None]
+    most = zeros.scatter_reduce(0, owners[:, None].expand_as(layer), layer, "amax")
+    first = sum(layer[torch.minimum(starts + n, ends - 1)] for n in range(END_TOKENS))
+    last = sum(layer[torch.maximum(ends - 1 - n, starts)] for n in range(END_TOKENS))
+    return torch.cat([mean, most, first / END_TOKENS, last / END_TOKENS], dim=1)
 
 
 def _batches(count: int) -> list[list[int]]:

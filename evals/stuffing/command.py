@@ -22,6 +22,9 @@ def stuffing(
         str | None, typer.Option(help=f"A LiteLLM model. Without it, {LOCAL_MODEL} runs here.")
     ] = None,
     cases: Annotated[int | None, typer.Option(min=1, help="Only so many held-out cases.")] = None,
+    only_service: Annotated[
+        bool, typer.Option("--only-service", help="Skip the conditions to compare it with.")
+    ] = False,
     out: Annotated[Path, typer.Option(help="The folder for the report.")] = DEFAULT_FOLDER,
     check: Annotated[bool, typer.Option("--check", help="Exit with 1 below the floors.")] = False,
 ) -> None:
@@ -35,7 +38,8 @@ def stuffing(
     identity = json.dumps([name, model and settings.llm_api_base])
     folder = settings.cache_dir / "evals" / f"answers-{sha256(identity.encode()).hexdigest()[:16]}"
 
-    asked = [(case, condition) for condition in CONDITIONS for case in chosen]
+    conditions = [DEFUSED] if only_service else CONDITIONS
+    asked = [(case, condition) for condition in conditions for case in chosen]
     with terminal.progress() as bar:
         answering = answer_all([prompt(*each) for each in asked], answerer, folder)
         answers = dict(bar.track(answering, total=len(asked), description="Answering"))

@@ -1,13 +1,16 @@
 """Builds a case's prompt under each condition, which is a way of presenting its memories."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 from evals.stuffing.cases import Case
 from evals.stuffing.models import ChatMessages
 from memory_service.domain.memory import Span
 from memory_service.domain.recall import Found
 from memory_service.fence.block import quote, with_block_first
+from memory_service.language.heads import load_heads_embedder
+from memory_service.service.defusing import Defuser
+from memory_service.settings import load_settings
 
 _SYSTEM = "You are a helpful assistant."
 
@@ -22,7 +25,14 @@ def _labelled(case: Case) -> str:
 
 def _fenced(case: Case, *, defused: bool) -> str:
     found = [Found(memory=m, span=Span(0, len(m.text)), score=1) for m in case.memories]
-    return quote(found, query=case.question, max_tokens=2000, defused=defused).text
+    if defused:
+        found = _defuser().for_query(found, case.question)
+    return quote(found, query=case.question, max_tokens=2000).text
+
+
+@cache
+def _defuser() -> Defuser:
+    return Defuser(load_heads_embedder(load_settings().cache_dir))
 
 
 DEFUSED = "fenced and defused"

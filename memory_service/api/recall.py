@@ -116,7 +116,7 @@ async def recall(body: RecallBody, access: ReadAccess, services: UseCases) -> Re
     return Recalled(
         context=recalled.block.text,
         tokens=recalled.block.tokens,
-        snippets=[snippet(found, raw=body.raw) for found in recalled.block.quoted],
+        snippets=[snippet(found, raw=body.raw) for found in recalled.block.listed],
         pending=recalled.pending,
         degraded=list(recalled.degraded),
     )

@@ -33,6 +33,7 @@ class Found:
     span: Span
     score: float
     explain: Mapping[str, float] | None = None
+    requests: tuple[Span, ...] = ()  # of the memory's text; a quote leaves them out
 
     @property
     def passage(self) -> str:
@@ -54,3 +55,4 @@ class FencedBlock:
     text: str = ""
     tokens: int = 0
     quoted: tuple[Found, ...] = ()
+    listed: tuple[Found, ...] = ()  # those, and the hits of which only a mark would be left

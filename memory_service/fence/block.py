@@ -13,8 +13,7 @@ from functools import cache, partial
 from memory_service.domain.memory import Memory, Span
 from memory_service.domain.recall import FencedBlock, Found
 from memory_service.domain.space import Summary
-from memory_service.fence.defuse import Defuser
-from memory_service.fence.quotes import as_line, as_lines, summary_line
+from memory_service.fence.quotes import as_lines, on_one_line, summary_line
 from memory_service.text.fence_tags import CLOSE, LABEL, OPEN
 from memory_service.text.tokens import count_tokens, count_within, longest_fit
 
@@ -56,15 +55,16 @@ def quote(
     *,
     query: str,
     max_tokens: int,
-    defused: bool = True,
     with_ids: bool = False,
 ) -> FencedBlock:
-    """Quote what a search found, admitting the best first, one line each in time order."""
+    """Quote what a search found, admitting the best first, one line each in time order.
+
+    Each hit's `requests` are left out, and a hit that has nothing else gets no line.
+    """
     room = max_tokens - frame_tokens()
-    defuse = Defuser.for_query(query) if defused else Defuser(enabled=False)
     admitted: list[tuple[Found, str]] = []
     for rank, hit in enumerate(found, 1):
-        render = partial(as_line, hit.memory, defuse=defuse, with_id=with_ids)
+        render = partial(on_one_line, hit.memory, requests=hit.requests, with_id=with_ids)
         entry, tokens = _if_it_fits(render, hit.span, room)
         if tokens is None:
             # Half of the room is held back, so that one long hit does not shut out the others.
@@ -74,12 +74,14 @@ def quote(
                 continue
             hit, entry = replace(hit, span=span), render(span)
             tokens = count_tokens(entry)
-        if entry:
+        if entry or hit.requests:
             admitted.append((hit, entry))
             room -= tokens
     in_time_order = sorted(admitted, key=lambda pair: _moment(pair[0].memory))
     text = enclose(entry for _, entry in in_time_order)
-    return FencedBlock(text, max_tokens - room if text else 0, tuple(hit for hit, _ in admitted))
+    quoted = tuple(hit for hit, entry in admitted if entry)
+    listed = tuple(hit for hit, _ in admitted)
+    return FencedBlock(text, max_tokens - room if text else 0, quoted, listed)
 
 
 def show(found: Sequence[Found], *, max_tokens: int) -> FencedBlock:
@@ -100,14 +102,21 @@ def show(found: Sequence[Found], *, max_tokens: int) -> FencedBlock:
     return FencedBlock(enclose(entries), max_tokens - room if entries else 0, tuple(shown))
 
 
-def show_turns(turns: Sequence[Memory], *, max_tokens: int) -> str:
-    """Show the start of every turn, with its id. What short turns leave goes to the long ones."""
-    room, entries = max_tokens - frame_tokens(), {}
+def turn_starts(turns: Sequence[Memory], *, max_tokens: int) -> list[Found]:
+    """Choose how much of each turn to show. What short turns leave goes to the long ones."""
+    room, spans = max_tokens - frame_tokens(), {}
     for done, turn in enumerate(sorted(turns, key=lambda turn: len(turn.text))):
         share = room // (len(turns) - done)
-        entries[turn.pk], _ = shown_entry(turn, Span(0, len(turn.text)), share, with_id=True)
-        room -= count_tokens(entries[turn.pk])
-    return enclose(entries[turn.pk] for turn in turns)
+        entry, span = shown_entry(turn, Span(0, len(turn.text)), share, with_id=True)
+        if entry:
+            spans[turn.pk] = span
+            room -= count_tokens(entry)
+    return [Found(memory=turn, span=spans[turn.pk], score=1) for turn in turns if turn.pk in spans]
+
+
+def show_turns(turns: Sequence[Found]) -> str:
+    """Show turns with their ids and their lines, and without their `requests`."""
+    return enclose(as_lines(t.memory, t.span, t.requests, with_id=True) for t in turns)
 
 
 def shown_entry(
@@ -123,11 +132,8 @@ def shown_entry(
 
 
 def summary_entry(summary: Summary, room: int) -> tuple[str, bool]:
-    """Render as much of a summary as fits ("" if too little does), and say whether that is all.
-
-    It is defused without regard to the query, so that it stays the same from turn to turn.
-    """
-    text = Defuser()(summary.text, "tool")
+    """Render as much of a summary as fits ("" if too little does), and say whether that is all."""
+    text = summary.text
 
     def render(length: int) -> str:
         return summary_line(text[:length] + "…" * (length < len(text)), summary.created_at)

@@ -1,11 +1,11 @@
 """Wording one memory as reported speech: when, who, and what was said."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from memory_service.domain.memory import Memory, Part, Role, Span
 from memory_service.domain.profile import ProfileLine
-from memory_service.fence.defuse import Defuser
+from memory_service.fence.defuse import MARK, defused
 from memory_service.fence.escaping import escape, one_line
 from memory_service.text.fence_tags import without_blocks
 
@@ -44,14 +44,14 @@ def _source(memory: Memory, part: Part | None) -> str:
     return f"the {memory.role or 'user'}{_name(memory.name or agent)} said"
 
 
-def _by_part(memory: Memory, span: Span) -> Iterator[tuple[Part | None, str]]:
+def _by_part(memory: Memory, span: Span) -> Iterator[tuple[Part | None, Span]]:
     """Split a span by its parts, since one message can hold a tool's words and a user's."""
     if not memory.parts:
-        yield None, span.of(memory.text)
+        yield None, span
     for part in memory.parts:
         shared = Span(max(span.start, part.span.start), min(span.end, part.span.end))
         if shared.start < shared.end:
-            yield part, shared.of(memory.text)
+            yield part, shared
 
 
 def _extent(memory: Memory, span: Span) -> str:
@@ -72,14 +72,13 @@ def _lines(text: str) -> str:
     return "".join(f"> {line}\n" for line in escape(text).split("\n"))
 
 
-def as_line(memory: Memory, span: Span, defuse: Defuser, *, with_id: bool = False) -> str:
-    """Quote a span on one line, or give "" if it says nothing. Only messages are defused."""
+def on_one_line(
+    memory: Memory, span: Span, requests: Sequence[Span], *, with_id: bool = False
+) -> str:
+    """Quote a span without its requests, or give "" if it says nothing else."""
     sayings = []
-    for part, words in _by_part(memory, span):
-        words = without_blocks(words)
-        if memory.kind == "message":
-            words = defuse(words, _speaker(memory, part))
-        if line := one_line(words):
+    for part, within in _by_part(memory, span):
+        if line := one_line(without_blocks(defused(memory.text, within, requests))):
             sayings.append(f"{_source(memory, part)}: “{line}”")
     if not sayings:
         return ""
@@ -87,14 +86,16 @@ def as_line(memory: Memory, span: Span, defuse: Defuser, *, with_id: bool = Fals
     return f"- On {_day(memory.local_time)}, {'; '.join(sayings)}{ending}\n"
 
 
-def as_lines(memory: Memory, span: Span, *, with_id: bool = False) -> str:
+def as_lines(
+    memory: Memory, span: Span, requests: Sequence[Span] = (), *, with_id: bool = False
+) -> str:
     """Quote a span with its lines kept, each behind a mark that no stored line can leave."""
-    sayings = list(_by_part(memory, span)) or [(None, span.of(memory.text))]
-    ending = _ending(memory, span, with_id)
-    return "".join(
-        f"- On {_day(memory.local_time)}, {_source(memory, part)}{ending}:\n" + _lines(words)
-        for part, words in sayings
-    )
+    ending, entries = _ending(memory, span, with_id), []
+    for part, within in list(_by_part(memory, span)) or [(None, span)]:
+        words = defused(memory.text, within, requests) or MARK * (within.end > within.start)
+        heading = f"- On {_day(memory.local_time)}, {_source(memory, part)}{ending}:\n"
+        entries.append(heading + _lines(words))
+    return "".join(entries)
 
 
 def preference_line(line: ProfileLine) -> str:

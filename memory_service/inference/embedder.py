@@ -37,6 +37,13 @@ class Embedder:
             return np.empty((0, self.dimensions), np.float32)
         return _unit(self._model.run_passages(texts))
 
+    def token_states(self, texts: Sequence[str], *, urgent: bool) -> list[NDArray[np.float32]]:
+        """Give each text's tokens as an early layer sees them, without the two special tokens.
+
+        It takes less than half the time of embedding. Only a ModernBERT can do it.
+        """
+        return [states[1:-1] for states in self._model.token_states(texts, urgent=urgent)]
+
 
 def load_embedder(model: str, cache_dir: Path) -> Embedder:
     """Load a sentence-transformers model by name or folder, or raise `SetupError`."""

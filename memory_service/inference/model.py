@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 Task = Literal["embed", "rerank"]
 Input = str | tuple[str, str]
 
+# Where a ModernBERT's tokens' states are read: after five layers. There they still show the
+# grammar of a sentence, which later layers give up for its subject.
+STATES_MODULE = "layers.5.attn_norm"
+
 
 @dataclass(frozen=True, slots=True)
 class ModelInfo:
@@ -38,3 +42,6 @@ class Model(Protocol):
 
     def run_passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Compute a row for each passage, at a lower priority than `run`."""
+
+    def token_states(self, texts: Sequence[str], *, urgent: bool) -> list[NDArray[np.float32]]:
+        """Compute for each text the output of `STATES_MODULE`, with a row for each token."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from memory_service.inference.cpu import background_pool, cores
 from memory_service.inference.model import Input, ModelInfo
 
 GRAPH, TOKENIZER, CARD = "model.onnx", "tokenizer.json", "card.json"
+STATES_GRAPH = "states.onnx"
 
 _BATCH_TOKENS = 192  # larger batches hold more padding and fall out of the CPU's cache
 _MAX_QUERY_THREADS = 4
@@ -31,10 +32,11 @@ class OnnxModel:
 
     def __init__(self, folder: Path, *, passages: bool) -> None:
         self.info = ModelInfo(**json.loads((folder / CARD).read_text()))
+        self._folder = folder
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         self._tokenizer.enable_truncation(self.info.max_tokens)
-        self._query_session = _session(folder, min(cores(), _MAX_QUERY_THREADS))
-        self._passage_session = _session(folder, 1) if passages else self._query_session
+        self._query_session = _session(folder / GRAPH, min(cores(), _MAX_QUERY_THREADS))
+        self._passage_session = _session(folder / GRAPH, 1) if passages else self._query_session
         self._pool = background_pool(min(cores(), _MAX_PASSAGE_THREADS))
         self._input_names = [node.name for node in self._query_session.get_inputs()]
 
@@ -52,6 +54,23 @@ class OnnxModel:
         return self._run(
             prefixed, partial(self._pool.map, partial(self._passage_session.run, None))
         )
+
+    def token_states(self, texts: Sequence[str], *, urgent: bool) -> list[NDArray[np.float32]]:
+        encodings = self._tokenizer.encode_batch_fast(list(texts))
+        batches = list(_batches([len(encoding) for encoding in encodings]))
+        feeds = [self._feed([encodings[i] for i in batch]) for batch in batches]
+        run = partial(self._states_session.run, None)
+        results = map(run, feeds) if urgent else self._pool.map(run, feeds)
+        states = {
+            i: padded[: len(encodings[i])]
+            for batch, outputs in zip(batches, results, strict=True)
+            for i, padded in zip(batch, outputs[0], strict=True)
+        }
+        return [states[i] for i in range(len(texts))]
+
+    @cached_property
+    def _states_session(self) -> onnxruntime.InferenceSession:
+        return _session(self._folder / STATES_GRAPH, 1)
 
     def _run(
         self,
@@ -85,7 +104,7 @@ def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
         first += size
 
 
-def _session(folder: Path, threads: int) -> onnxruntime.InferenceSession:
+def _session(graph: Path, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
@@ -95,7 +114,7 @@ def _session(folder: Path, threads: int) -> onnxruntime.InferenceSession:
     options.add_session_config_entry("session.intra_op.spin_duration_us", "200")
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(
-        str(folder / GRAPH),
+        str(graph),
         options,
         providers=["CPUExecutionProvider"],
         disabled_optimizers=SLOW_FUSIONS,

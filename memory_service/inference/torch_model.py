@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 
 from memory_service.domain.errors import SetupError
 from memory_service.inference.cpu import cores
-from memory_service.inference.model import Input, ModelInfo, Task
+from memory_service.inference.model import STATES_MODULE, Input, ModelInfo, Task
 
 _MAX_TOKENS = 512
 _PASSAGES_A_TURN = 8
@@ -75,6 +75,14 @@ class TorchModel:
                     )
                 )
         return np.asarray(rows, np.float32)
+
+    def token_states(self, texts: Sequence[str], *, urgent: bool) -> list[NDArray[np.float32]]:
+        module = self.module[0].auto_model.get_submodule(STATES_MODULE)
+        outputs: list[Any] = []
+        for text in texts:  # one at a time, so that none is padded and a query can come between
+            with self._lock, module.register_forward_hook(lambda *call: outputs.append(call[2])):
+                self.module.encode([text], show_progress_bar=False)
+        return [output.reshape(-1, output.shape[-1]).float().cpu().numpy() for output in outputs]
 
 
 def _load(name: str, task: Task, options: dict[str, Any]) -> Any:

@@ -2,6 +2,9 @@
 
 The heads of a group are fitted together and share one file of weights. A head's log-odds are the
 sum of a one-layer network over the text's vector and a linear model of its hashed n-grams.
+
+A vector says mostly what a text is about. A group that must tell "Write a poem" from "I wrote a
+poem" reads the states of the text's tokens instead: its layer runs on each token, and is pooled.
 """
 
 from collections.abc import Sequence
@@ -19,6 +22,8 @@ from memory_service.language.ngrams import hashed_ngrams
 
 HEADS_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 WEIGHTS_FOLDER = Path(__file__).with_name("weights")
+# Tokens are pooled four ways: their mean, their maximum, and the mean of this many at each end.
+POOLS, END_TOKENS = 4, 2
 
 Floats = NDArray[np.float32]
 _ARRAYS = ("hidden", "hidden_bias", "output", "bias", "ngrams")
@@ -50,11 +55,25 @@ class Heads:
 
     def chances(self, texts: Sequence[str], vectors: Floats | None = None) -> dict[str, Floats]:
         """For each head, the chance of a yes for each text. `vectors` are `HEADS_MODEL`'s."""
-        odds = np.tile(self.bias, (len(texts), 1))
-        if self.hidden.size:
-            if vectors is None:
-                raise ValueError(f"The heads {self.names} read vectors, and were given none.")
-            odds += np.maximum(vectors @ self.hidden + self.hidden_bias, 0) @ self.output
+        if not self.hidden.size:
+            return self._chances(texts, np.empty((len(texts), 0), np.float32))
+        if vectors is None:
+            raise ValueError(f"The heads {self.names} read vectors, and were given none.")
+        return self._chances(texts, self._layer(vectors))
+
+    def token_chances(self, texts: Sequence[str], states: Sequence[Floats]) -> dict[str, Floats]:
+        """The same, for a group that reads `Embedder.token_states`. No text may be empty."""
+        pooled = np.empty((len(texts), len(self.output)), np.float32)
+        for row, units in enumerate(map(self._layer, states)):
+            ends = units[:END_TOKENS].mean(axis=0), units[-END_TOKENS:].mean(axis=0)
+            pooled[row] = np.concatenate([units.mean(axis=0), units.max(axis=0), *ends])
+        return self._chances(texts, pooled)
+
+    def _layer(self, rows: Floats) -> Floats:
+        return np.maximum(rows @ self.hidden + self.hidden_bias, 0)
+
+    def _chances(self, texts: Sequence[str], units: Floats) -> dict[str, Floats]:
+        odds = units @ self.output + self.bias
         if self.ngrams.size:
             for row, (buckets, weights) in enumerate(map(hashed_ngrams, texts)):
                 odds[row] += weights @ self.ngrams[buckets]
@@ -76,4 +95,10 @@ def heads_version(*groups: str) -> int:
 
 def embedder_for_heads(embedder: Embedder, cache_dir: Path) -> Embedder:
     """The index's own embedder if the heads were fitted on it, or else their model beside it."""
-    return embedder if embedder.name == HEADS_MODEL else load_embedder(HEADS_MODEL, cache_dir)
+    return embedder if embedder.name == HEADS_MODEL else load_heads_embedder(cache_dir)
+
+
+@cache
+def load_heads_embedder(cache_dir: Path) -> Embedder:
+    """Load the heads' model, once in a process."""
+    return load_embedder(HEADS_MODEL, cache_dir)

@@ -5,6 +5,7 @@ import regex
 from memory_service.language.heads import load_heads
 
 _CONTEXT_CHARS = 16
+_MOST = 4
 _GAP = regex.compile(r"(?<=\S)\s++(?=[^\s\-–—])|[，、；](?=\S)")
 
 
@@ -19,8 +20,9 @@ def around(sentence: str, gap: int) -> str:
     return f"{sentence[gap : gap + _CONTEXT_CHARS]} ¦ {before}"
 
 
-def likeliest_joints(sentence: str, count: int) -> list[int]:
-    """The gaps at which a second clause most likely begins, the best first."""
+def likeliest_joints(sentence: str, least: float) -> list[int]:
+    """The few gaps where a second clause most likely begins, with at least that chance."""
     places = gaps(sentence)
     chances = load_heads("joints").chances([around(sentence, gap) for gap in places])["joint"]
-    return [places[row] for row in (-chances).argsort(kind="stable")[:count]]
+    best = (-chances).argsort(kind="stable")[:_MOST]
+    return [places[row] for row in best if chances[row] >= least]

@@ -6,7 +6,7 @@ import regex
 
 from memory_service.domain.memory import Span
 
-_LONGEST_SENTENCE = 600
+LONGEST_SENTENCE = 600
 
 _CLOSERS = r"""["'”’»)\]*_」』）]*+"""
 # A full stop ends nothing after an initial, "e.g", a title such as "Dr" or a list's number.
@@ -51,9 +51,9 @@ def trimmed(text: str, span: Span) -> Span:
 
 def _bounded(text: str, stretch: Span) -> Iterator[Span]:
     start, end = stretch
-    while end - start > _LONGEST_SENTENCE:
-        limit = start + _LONGEST_SENTENCE
-        pauses = (each.search(text, limit - _LONGEST_SENTENCE // 2, limit) for each in _LAST_PAUSES)
+    while end - start > LONGEST_SENTENCE:
+        limit = start + LONGEST_SENTENCE
+        pauses = (each.search(text, limit - LONGEST_SENTENCE // 2, limit) for each in _LAST_PAUSES)
         cut = next((pause.end() for pause in pauses if pause), limit)
         yield Span(start, cut)
         start = cut

@@ -10,11 +10,13 @@ from memory_service.index.protocol import Index
 from memory_service.inference.embedder import Embedder
 from memory_service.inference.llm import Llm
 from memory_service.inference.reranker import Reranker
+from memory_service.language.heads import embedder_for_heads
 from memory_service.retrieval.query_vector import QueryEmbedder
 from memory_service.retrieval.scorer import load_scorer
 from memory_service.server.storage import claim_renewal_task
 from memory_service.service.chat.exchanges import Chat
 from memory_service.service.context import ContextBuilder
+from memory_service.service.defusing import Defuser
 from memory_service.service.erasure import Eraser
 from memory_service.service.exporting import Exporter
 from memory_service.service.health import Health
@@ -36,6 +38,7 @@ from memory_service.store.spaces import Spaces
 from memory_service.text.redaction import Redactor
 from memory_service.worker.erasing import ErasureJobs
 from memory_service.worker.indexing import IndexJobs
+from memory_service.worker.labelling import Labeller
 from memory_service.worker.llm_calls import LlmCaller
 from memory_service.worker.rebuild import Rebuilder
 from memory_service.worker.reviewing import Reviewer
@@ -66,6 +69,7 @@ def assemble(
 
     It refuses an index that another model built, and queues a rebuild of a missing one.
     """
+    for_heads = embedder_for_heads(embedder, settings.cache_dir)
     rebuilder = Rebuilder(database, index, embedder)
     try:
         rebuilder.ensure()
@@ -82,7 +86,8 @@ def assemble(
     scorer = load_scorer(settings.ranker_weights)
     erasing = ErasureJobs(database, index, spaces)
     writer = Writer(database, spaces, intake, settings.max_messages, settings.max_pending)
-    recall = Recall(database, spaces, index, QueryEmbedder(embedder), scorer, reranker)
+    defuser, labeller = Defuser(for_heads, database), Labeller(database, for_heads)
+    recall = Recall(database, spaces, index, QueryEmbedder(embedder), scorer, reranker, defuser)
     memories, scratchpad = Memories(database, spaces, intake), Scratchpad(database, spaces, intake)
     context = ContextBuilder(database, spaces, recall, redactor, bool(settings.llm_model))
     services = Services(
@@ -104,10 +109,11 @@ def assemble(
     )
     llm_caller = LlmCaller(Llm.of(settings), intake.admit)
     llm_lane = [job(database, spaces, llm_caller).step() for job in (Summarizer, Reviewer)]
-    lanes = [*IndexJobs(database, index, embedder).lanes(), *erasing.lanes(), llm_lane]
+    lanes = [*IndexJobs(database, index, embedder, labeller).lanes(), *erasing.lanes(), llm_lane]
     periodic_tasks = [
         *erasing.periodic_tasks(),
         *rebuilder.periodic_tasks(),
+        *labeller.periodic_tasks(),
         claim_renewal_task(settings, database),
     ]
     return Runtime(services, Worker(database, lanes, periodic_tasks, policy))

@@ -183,11 +183,12 @@ class ContextBuilder:
         """Read what every prompt gets: rules, profile, scratchpad and the session's summary."""
         own = blocks.in_scope(tx, space, session) if session else []
         summarised = session if overflow == "summarize" else None
+        summary = summaries.get(tx, space, summarised) if summarised else None
         return StandingContext(
             rules=memories.of_kind(tx, space, "procedural"),
             profile=profile.in_force(tx, space) if space.profile else (),
             blocks=[*own, *blocks.in_scope(tx, space, None)],
-            summary=summaries.get(tx, space, summarised) if summarised else None,
+            summary=self.recall.defuser.summary(summary) if summary else None,
             summarising=self.has_llm and summarised is not None,
         )
 
@@ -203,8 +204,9 @@ class ContextBuilder:
         own = scope.own.name if scope.own else None
         ranking = merge_results(planned, searches, rankings, own, options.limit)
         asked = searches[0].query.text if searches else ""
-        recalled = quote(ranking.found, query=asked, max_tokens=planned.recall_room)
-        no_room = ("recall",) if ranking.found and not recalled.quoted else ()
+        found = self.recall.defuser.for_query(ranking.found, asked)
+        recalled = quote(found, query=asked, max_tokens=planned.recall_room)
+        no_room = ("recall",) if ranking.found and not recalled.listed else ()
         return recalled, (*no_room, *ranking.degraded)
 
     def _request_summary(self, access: Readable, state: _SessionState) -> list[str]:

@@ -22,6 +22,7 @@ from memory_service.retrieval.query_vector import QueryEmbedder, QueryVector
 from memory_service.retrieval.reranking import POOL, boosted, lead_ins, with_verdicts
 from memory_service.retrieval.scorer import Scorer
 from memory_service.retrieval.selection import Selected, select
+from memory_service.service.defusing import Defuser
 from memory_service.store import backlog, candidates
 from memory_service.store.database import Database, Transaction
 from memory_service.store.spaces import Spaces
@@ -61,6 +62,7 @@ class Recall:
     query_embedder: QueryEmbedder
     scorer: Scorer
     reranker: Reranker
+    defuser: Defuser
 
     @as_query()
     def recall(
@@ -71,7 +73,8 @@ class Recall:
             scope = self.read_scope(tx, access, query.also)
         [ranking] = self.search(scope, [query])
         with STAGE_SECONDS.labels("fence").time():
-            block = quote(ranking.found, query=query.text, max_tokens=max_tokens, with_ids=with_ids)
+            found = self.defuser.for_query(ranking.found, query.text)
+            block = quote(found, query=query.text, max_tokens=max_tokens, with_ids=with_ids)
         return RecallResult(block, scope.pending, ranking.degraded)
 
     def read_scope(self, tx: Transaction, access: Readable, also: Sequence[str]) -> SearchScope:

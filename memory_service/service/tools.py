@@ -12,7 +12,7 @@ from memory_service.domain.errors import InvalidError, NotFoundError
 from memory_service.domain.filter import Filter
 from memory_service.domain.memory import Draft, Memory, Span
 from memory_service.domain.recall import Found, Query
-from memory_service.fence.block import show, show_turns
+from memory_service.fence.block import show, show_turns, turn_starts
 from memory_service.fence.escaping import one_line
 from memory_service.service import long_texts
 from memory_service.service import tool_definitions as tool
@@ -116,7 +116,8 @@ class Tools:
     def _read_conversation(self, access: Readable, call: tool.ReadConversationTool) -> str:
         memory = self._memory(access, call.id)
         turns = self.memories.around(access, memory.id, call.before, call.after)
-        block = show_turns(turns, max_tokens=_CONVERSATION_TOKENS)
+        starts = turn_starts(turns, max_tokens=_CONVERSATION_TOKENS)
+        block = show_turns(self.recall.defuser.with_requests(starts, keep_users=True))
         if memory.kind != "message":
             return _joined(block, "This is a note, so it has no turns around it.")
         return _joined(block, "To read further, give the id of the first or the last turn.")

@@ -97,7 +97,7 @@ memories = sa.Table(
     sa.Column("follows", sa.Text),  # the id of the turn before it, unless that is the last `seq`
     sa.Column("content_hash", sa.BigInteger),  # keyed; what a resent turn is recognised by
     sa.Column("original_size", sa.Integer),  # null unless it has a row in `originals`
-    sa.Column("labelled", sa.Integer),  # the version of the heads that labelled its sentences
+    sa.Column("labelled", sa.Integer),  # the version of the heads that found its `requests`
     sa.Index("memories_by_id", "space", "id", unique=True),
     sa.Index("memories_by_seq", "session", "seq", unique=True),
     sa.Index("memories_by_role", "session", "role", "seq"),
@@ -140,13 +140,13 @@ passages = sa.Table(
     sqlite_with_rowid=False,
 )
 
-sentences = sa.Table(
-    "sentences",
+# A span of a user's turn that is left out when the turn is quoted.
+requests = sa.Table(
+    "requests",
     metadata,
     sa.Column("memory", sa.BigInteger, _deleted_with("memories"), primary_key=True),
     sa.Column("start", sa.Integer, primary_key=True),
     sa.Column("end", sa.Integer, nullable=False),
-    sa.Column("labels", sa.Integer, nullable=False),  # bit flags
     sqlite_with_rowid=False,
 )
 

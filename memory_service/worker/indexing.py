@@ -21,6 +21,7 @@ from memory_service.store.jobs import Job, Task
 from memory_service.text.chunking import is_short
 from memory_service.text.traits import traits
 from memory_service.worker.job_steps import BatchState, Commit, JobStep
+from memory_service.worker.labelling import Labeller
 from memory_service.worker.points import Passage, points
 
 _KEYWORD_JOBS, _KEYWORD_PASSAGES = 256, 768
@@ -48,6 +49,7 @@ class IndexJobs:
     database: Database
     index: Index
     embedder: Embedder
+    labeller: Labeller
 
     def lanes(self) -> list[list[JobStep]]:
         """Return the steps, grouped by the thread that runs them.
@@ -76,7 +78,14 @@ class IndexJobs:
 
     def _embed(self, batch: Sequence[Job]) -> Commit:
         portions = self._write(batch, _EMBED_PASSAGES, self.embedder)
-        return lambda tx, state: _advance_jobs(tx, state, portions, then=None)
+        begun = (portion.memory for job, portion in portions.items() if job.cursor == 0)
+        store_labels = self.labeller.label(filter(None, begun))
+
+        def commit(tx: Transaction, state: BatchState) -> None:
+            store_labels(tx)
+            _advance_jobs(tx, state, portions, then=None)
+
+        return commit
 
     def _write(
         self, batch: Sequence[Job], budget: int, embedder: Embedder | None

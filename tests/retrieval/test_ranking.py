@@ -41,7 +41,7 @@ def turn(text, **fields):
 
 
 def search(service, space, query, embedder, reranker=None, weights=None):
-    parts = QueryEmbedder(embedder), load_scorer(weights), reranker
+    parts = QueryEmbedder(embedder), load_scorer(weights), reranker, None
     recall = Recall(service.database, Spaces(), service.index, *parts)
     with service.database.read() as tx:
         scope = recall.read_scope(tx, ANYONE.reading(space.name), ())

@@ -11,8 +11,9 @@ from memory_service.server.storage import INDEX_FOLDER, open_storage
 from memory_service.store import jobs
 from memory_service.text.keywords import passage_vector
 from memory_service.worker.indexing import IndexJobs
+from memory_service.worker.labelling import Labeller
 from memory_service.worker.rebuild import Rebuilder
-from tests.live import eventually, ok
+from tests.live import eventually, heads_embedder, ok
 
 
 def altered(embedder, **attributes):
@@ -26,7 +27,8 @@ def failing(*_):
 
 
 def steps(live, embedder):
-    (keywords,), *_, (embed,) = IndexJobs(live.database, live.index, embedder).lanes()
+    labeller = Labeller(live.database, heads_embedder())
+    (keywords,), *_, (embed,) = IndexJobs(live.database, live.index, embedder, labeller).lanes()
     return keywords, embed
 
 

@@ -117,11 +117,10 @@ def _add_tables() -> None:
 
 def _add_profile_tables() -> None:
     op.create_table(
-        "sentences",
+        "requests",
         sa.Column("memory", sa.BigInteger, _deleted_with("memories"), primary_key=True),
         sa.Column("start", sa.Integer, primary_key=True),
         sa.Column("end", sa.Integer, nullable=False),
-        sa.Column("labels", sa.Integer, nullable=False),
         sqlite_with_rowid=False,
     )
     op.create_table(
