@@ -16,9 +16,9 @@ _DISTINCTIVE = 40
 class SentTurn:
     """A turn of a client's history. Any turn but an answer is a request, even a tool's result.
 
-    Its first key is the one that it is stored under. It is also looked for without its images and
-    files, which is all that is known of a turn that was edited or was stored in format 1, and as
-    it was before redaction, in case it was stored under other rules.
+    Its first key is the one that it is stored under. The others leave out what a stored turn may
+    lack: images and files after an edit or in format 1, the speaker's name if it came by another
+    route, and redaction if it was stored under other rules.
     """
 
     keys: tuple[str, ...]
@@ -29,10 +29,12 @@ class SentTurn:
     @classmethod
     def of(cls, redacted: Draft, raw: Draft | None = None) -> Self:
         """Only the redacted key is ever stored, so that no hash confirms a guess at a secret."""
-        keys = []
-        for draft in (redacted, raw) if raw and raw.text != redacted.text else (redacted,):
-            keys.append(turn_key(draft, draft.attachments))
-            keys += [turn_key(draft)] if draft.attachments else []
+        keys = dict.fromkeys(
+            turn_key(draft, attachments, named=named)
+            for draft in ((redacted, raw) if raw and raw.text != redacted.text else (redacted,))
+            for attachments in dict.fromkeys((draft.attachments, ()))
+            for named in ((True, False) if draft.name else (True,))
+        )
         is_answer = redacted.role == "assistant"
         is_distinctive = not is_answer or len(redacted.text) >= _DISTINCTIVE
         return cls(tuple(keys), is_answer, redacted.role == "user", is_distinctive)

@@ -16,9 +16,9 @@ _KEY_LENGTH = 24
 _FORMAT_1_ID = re.compile(rf"([0-9a-f]{{{_KEY_LENGTH}}})-[0-9]+")
 
 
-def turn_key(turn: Draft | Memory, attachments: Sequence[str] = ()) -> str:
-    """Hash a redacted turn's role, speaker, words and tool calls, and its images and files."""
-    speaker = turn.name or "" if turn.role == "user" else ""
+def turn_key(turn: Draft | Memory, attachments: Sequence[str] = (), *, named: bool = True) -> str:
+    """Hash a redacted turn's role, words, tool calls, images and files, and if `named` its user."""
+    speaker = turn.name or "" if named and turn.role == "user" else ""
     said = json.dumps([turn.role, speaker, *_words(turn), *attachments])
     return blake2b(said.encode(), digest_size=16).hexdigest()[:_KEY_LENGTH]
 

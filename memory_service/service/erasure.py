@@ -29,7 +29,8 @@ class Eraser:
             space = self.spaces.find(tx, access.name, lock=True)
             if space and (pk := sessions.find(tx, space, session)) is not None:
                 erasure.erase_session(tx, space, pk)
-                audit.record(tx, access.caller.id, "erase_session", space.name, session)
+                target = audit.target_for_session(session)
+                audit.record(tx, access.caller.id, "erase_session", space.name, target)
         return Erasure(space.pk if space else None)
 
     def space(self, access: Writable) -> Erasure:

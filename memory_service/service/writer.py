@@ -104,8 +104,8 @@ class Writer:
         """Whether these memories are fully indexed: False if that failed, None while it goes on."""
         with self.database.read() as tx:
             space = self.spaces.find(tx, access.name)
-            failed = backlog.index_job_failures(tx, space.pk, ids) if space else set()
-        return None if False in failed else not failed
+            state = backlog.index_state(tx, space.pk, ids) if space else "done"
+        return None if state == "pending" else state == "done"
 
 
 def _id_for(idempotency_key: str | None, number: int) -> str:

@@ -10,6 +10,7 @@ from memory_service.domain.page import Page, page_of
 from memory_service.domain.times import utc_now
 from memory_service.domain.turn_keys import key_in_format_1_id
 from memory_service.store.database import Transaction
+from memory_service.store.format_1 import IMPORTED_SESSION
 from memory_service.store.schema import audit
 
 Action = Literal[
@@ -49,6 +50,11 @@ def target_for(memory: Memory) -> str | None:
     """The memory's id, or None if that is a hash of its words and so could confirm a guess."""
     imported = memory.origin == "import" and _MADE_BY_AN_IMPORTER.fullmatch(memory.id)
     return None if imported or key_in_format_1_id(memory.id) else memory.id
+
+
+def target_for_session(name: str) -> str | None:
+    """The session's name, or None if an importer made that from a hash of its opening."""
+    return None if IMPORTED_SESSION.fullmatch(name) else name
 
 
 def page(tx: Transaction, cursor: int, limit: int) -> Page[AuditRecord]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from typing import get_args
+from typing import Literal, get_args
 
 import sqlalchemy as sa
 
@@ -14,6 +14,8 @@ from memory_service.store.list_parameters import one_of
 from memory_service.store.memories import in_batches
 from memory_service.store.schema import jobs, memories
 from memory_service.store.visibility import session_pk
+
+IndexState = Literal["pending", "failed", "done"]
 
 _j = jobs.c
 _ANY_TASK = _j.task.in_(get_args(Task))  # the index begins with the task
@@ -47,14 +49,16 @@ def summary(tx: Transaction, space: int | None = None) -> list[Backlog]:
     return [Backlog(*row) for row in tx.rows(query.order_by(_j.task, _j.failed))]
 
 
-def index_job_failures(tx: Transaction, space: int, ids: Collection[str]) -> set[bool]:
-    """Collect the `failed` flags of these memories' index jobs. Empty once all are indexed."""
-    flags: set[bool] = set()
+def index_state(tx: Transaction, space: int, ids: Collection[str]) -> IndexState:
+    """Say whether any of these memories waits to be indexed, or else whether any has failed."""
+    failed: set[bool] = set()
     for some in in_batches(list(ids)):
         pks = sa.select(memories.c.pk).where(memories.c.space == space, memories.c.id.in_(some))
         query = sa.select(_j.failed).where(_j.topic == "index", _j.subject.in_(pks))
-        flags.update(tx.values(query.distinct()))
-    return flags
+        failed.update(tx.values(query.distinct()))
+    if not failed:
+        return "done"
+    return "failed" if all(failed) else "pending"
 
 
 def is_erasing(tx: Transaction, space: int | None) -> bool:

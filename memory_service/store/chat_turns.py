@@ -31,8 +31,12 @@ _FORMAT_1_COPIES = 1000  # the most tombstones of format 1 that are looked for, 
 _m, _s, _t = memories.c, sessions.c, turn_tombstones.c
 _space, _hash = (sa.bindparam(name, type_=sa.BigInteger) for name in ("space", "hash"))
 
-_HELD = numbers("hashes").where(sa.exists().where(_m.space == _space, _m.content_hash == NUMBER))
-_ERASED = numbers("hashes").where(sa.exists().where(_t.space == _space, _t.content_hash == NUMBER))
+_HELD, _ERASED = (
+    numbers("hashes").where(
+        sa.select(c.content_hash).where(c.space == _space, c.content_hash == NUMBER).exists()
+    )
+    for c in (_m, _t)
+)
 _HELD_IN = (
     sa.select(_m.session)
     .where(_m.space == _space, _m.content_hash == _hash)
@@ -97,7 +101,7 @@ def read(tx: Transaction, space: Space, history: History) -> Known:
     erased_from = reader.vote(_ERASED_FROM, erased)
     chosen: sa.ColumnElement[bool] = sa.false()
     if history.session:
-        chosen = _s.name == history.session
+        chosen = _s.pk == session_pk(space, history.session)
         own = identity.under_each_secret(space, history.session)
         erased_from = [each for each in erased_from if each not in own and history.past]
     held = reader.found(_HELD) if erased_from or not history.session else []
@@ -173,7 +177,7 @@ class _Reader:
         self, chosen: sa.ColumnElement[bool], erased: Collection[int], name: str | None = None
     ) -> list[KnownSession]:
         """Read the `chosen` sessions, that of `name` even if it is gone, and the `erased` ones."""
-        rows = self._tx.rows(sessions.select().where(_s.space == self._space.pk, chosen))
+        rows = self._tx.rows(sessions.select().where(chosen))
         named = {**({name: None} if name else {}), **{row.name: row for row in rows}}
         wanted = [(n, identity.under_each_secret(self._space, n), row) for n, row in named.items()]
         known = []

@@ -11,7 +11,7 @@ from memory_service.domain.turn_keys import key_in_format_1_id
 from memory_service.store.identity import hashed
 
 _REVIEWED_BLOCKS = ("/preferences", "/goals", "/tasks")
-_IMPORTED_SESSION = re.compile(r"chat-[0-9a-f]{20}(-[0-9]+)?")
+IMPORTED_SESSION = re.compile(r"chat-[0-9a-f]{20}(-[0-9]+)?")
 
 
 def origin(memory: Draft, otherwise: Origin) -> Origin:
@@ -21,7 +21,7 @@ def origin(memory: Draft, otherwise: Origin) -> Origin:
     if memory.sources and memory.agent == "reviewer":
         return "reviewer" if memory.kind == "scratchpad" or _is_sealed(memory) else otherwise
     if memory.kind == "message":
-        return "import" if _IMPORTED_SESSION.fullmatch(memory.session or "") else otherwise
+        return "import" if IMPORTED_SESSION.fullmatch(memory.session or "") else otherwise
     paragraph_id = blake2b(json.dumps(["note", memory.text]).encode(), digest_size=10).hexdigest()
     return "import" if memory.id == paragraph_id else otherwise
 

@@ -171,7 +171,7 @@ def postpone(
 
 
 def refund(tx: Transaction, token: str) -> None:
-    """Stop counting a lease's attempt, because an outage spoiled it and the job is not at fault."""
+    """Take back the attempt that claiming counted, after a step succeeded or met an outage."""
     tx.run(_REFUND, {"token": token})
 
 

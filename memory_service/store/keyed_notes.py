@@ -29,11 +29,10 @@ _AHEAD = timedelta(days=1)
 
 _m = memories.c
 _IN_FORCE = sa.select(_m.pk, _m.kind, _m.created_at, _m.updated_at).where(
-    _m.space == sa.bindparam("space"),
+    LIVE,
     one_of(_m.kind, NOTE_KINDS),
     _m.key == sa.bindparam("key"),
     _m.superseded == sa.false(),
-    sa.case((LIVE, True), else_=False),  # or the planner would walk the whole space by age
 )
 
 

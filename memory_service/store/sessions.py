@@ -12,7 +12,7 @@ from memory_service.domain.space import Session, Space
 from memory_service.store import turn_tombstones
 from memory_service.store.database import Transaction
 from memory_service.store.schema import bodies, memories, sessions
-from memory_service.store.visibility import live
+from memory_service.store.visibility import live, unindexed_created_at
 
 # In the order begun, in the reverse of that, or with the latest turn first.
 Order = Literal["oldest", "newest", "recent"]
@@ -123,7 +123,7 @@ def _title(space: Space) -> sa.ScalarSelect[Any]:
 
 
 def _listed(space: Space) -> sa.Select[*tuple[Any, ...]]:
-    figures = sa.func.count(), sa.func.min(_m.created_at), sa.func.max(_m.created_at)
+    figures = sa.func.count(), sa.func.min(unindexed_created_at), sa.func.max(unindexed_created_at)
     turns = _turns(space)
     columns = [turns.with_only_columns(figure).scalar_subquery() for figure in figures]
     query = sa.select(_s.pk, _s.last_at, _s.name, _title(space), *columns)

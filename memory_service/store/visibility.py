@@ -13,6 +13,10 @@ Condition = sa.ColumnElement[bool]
 _m = memories.c
 _FIRST_MOMENT = datetime.min.replace(tzinfo=UTC)
 
+# `created_at` in a form that no index has. Given the bare column, SQLite's planner would walk the
+# whole space by age rather than look up a session or a key.
+unindexed_created_at = _m.created_at.op("+")(sa.literal_column("0"))
+
 SPOKEN = _m.seq.is_not(None) & _m.role.not_in(("system", "developer"))
 
 
@@ -21,7 +25,7 @@ def _live(space: object, now: object, horizon: object) -> Condition:
     if horizon is None:
         return condition
     sources_kept = _m.oldest_source_at.is_(None) | (_m.oldest_source_at >= horizon)
-    return condition & (_m.created_at >= horizon) & sources_kept
+    return condition & (unindexed_created_at >= horizon) & sources_kept
 
 
 def live(space: Space) -> Condition:

@@ -125,10 +125,13 @@ def as_drafts(tx: Transaction, stored: Sequence[Memory]) -> list[Draft]:
 def content_hash_of(
     secret: str, turn: Draft | Memory, attachments: Sequence[str] = ()
 ) -> int | None:
-    """Key the hash of a turn's content. A note or a system prompt has none."""
+    """Key the hash of a turn's content. A note or a system prompt has none.
+
+    The speaker's name counts only in a chat's own turn: a client may not know that of any other.
+    """
     if turn.role in (None, "system", "developer"):
         return None
-    return identity.keyed(secret, turn_key(turn, attachments))
+    return identity.keyed(secret, turn_key(turn, attachments, named=turn.origin == "chat"))
 
 
 def holds_rule(tx: Transaction, space: Space, key: str) -> bool:

@@ -105,6 +105,9 @@ def test_an_imported_turn_keeps_its_offset_and_its_hashed_id_stays_out_of_the_au
     assert turn["origin"] == "import"
     assert json.loads(exported(space).splitlines()[1])["utc_offset"] == -480
 
+    space.say("Hello.", session=turn["session"], wait=False)
     space.erase(f"/memories/{turn['id']}", wait=False)
+    space.erase(f"/sessions/{turn['session']}", wait=False)
     log = live.runtime.services.keys.audit(ANYONE.administering(), 0, 100_000).items
-    assert (log[-1].action, log[-1].space, log[-1].target) == ("erase_memory", space.name, None)
+    erasures = [(entry.action, entry.target) for entry in log[-2:]]
+    assert erasures == [("erase_memory", None), ("erase_session", None)]

@@ -254,6 +254,19 @@ def test_turns_written_through_the_api_are_recognised_in_a_named_session(talk):
     assert talk.sessions == [list(TALK)]
 
 
+@pytest.mark.parametrize("name", [{}, {"name": "Alex"}])
+def test_a_turn_from_the_api_is_recognised_with_or_without_its_speakers_name(talk, name):
+    talk.space.say(user(TALK[0], name="Alex"), assistant(TALK[1]), wait=False)
+    talk.send([user(TALK[0], **name), assistant(TALK[1]), user(TALK[2])], TALK[3], session="s")
+    assert talk.sessions == [list(TALK[:4])]
+
+
+def test_the_same_words_from_two_speakers_are_two_turns(talk):
+    for name in ("Ann", "Bea"):
+        talk.send([user("Yes.", name=name)], None, session="s")
+    assert talk.sessions == [["Yes.", "Yes."]]
+
+
 def test_a_history_is_recognised_by_its_redacted_words(talk):
     first, second = ("Use ghp_" + six * 6 for six in ("a1B2c3", "d4E5f6"))
     talk.play(first, "Done.")

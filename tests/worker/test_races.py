@@ -78,7 +78,7 @@ def test_dropping_a_space_waits_for_a_job_that_is_committing_to_it(live):
 def test_a_process_that_freezes_while_it_holds_a_space_loses_it(live, monkeypatch):
     space = live.space()
     space.note("A heron.", wait=False)
-    monkeypatch.setitem(database._SESSION, "idle_in_transaction_session_timeout", "1s")
+    monkeypatch.setitem(database._POSTGRESQL_SETTINGS, "idle_in_transaction_session_timeout", "1s")
 
     def freeze(frozen):
         with frozen.write() as tx:

@@ -1,14 +1,15 @@
 """Bringing a database up to this release's format."""
 
+import logging
 from pathlib import Path
 
 import sqlalchemy as sa
-import structlog
 
 from memory_service.domain.errors import SetupError
 from memory_service.store.database import Database, Transaction
 
-log = structlog.get_logger()
+# Not structlog's, which in a command that sets up no logs would write to standard output.
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = "2"
 
@@ -29,7 +30,7 @@ def migrate(database: Database) -> None:
                 f"{FORMAT_VERSION}. Upgrade memory-service."
             )
         if version is not None:
-            log.info("upgrading the database", from_format=version, to_format=FORMAT_VERSION)
+            log.warning("Upgrading the database from format %s to %s.", version, FORMAT_VERSION)
         _upgrade(tx)
 
 
