@@ -18,6 +18,7 @@ try:
     from evals.prompt.command import prompt
     from evals.prompt.preview import preview
     from evals.recall import recall
+    from evals.redaction.command import redaction
     from evals.speed.command import speed
     from evals.stuffing.command import stuffing
 except ModuleNotFoundError as missing:
@@ -39,6 +40,7 @@ app.command()(preview)
 app.command()(recall)
 app.command()(speed)
 app.command()(stuffing)
+app.command()(redaction)
 app.command()(fit)
 app.command()(heads)
 app.command()(faults)

@@ -10,7 +10,7 @@ secret, so that a scanner has nothing to object to. In a line:
 
 The line itself seeds its random parts, and its hash says which half it is in. So adding a case
 changes no other.
-"""
+"""  # noqa: RUF002
 
 import re
 import string

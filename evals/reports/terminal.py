@@ -15,7 +15,15 @@ from evals.stuffing.scores import ConditionScore
 from evals.systems.protocol import DEPTH
 from memory_service.cli.terminal import printable, tell
 
-__all__ = ["progress", "show_prompt", "show_recall", "show_speed", "show_stuffing", "tell"]
+__all__ = [
+    "progress",
+    "show_prompt",
+    "show_recall",
+    "show_speed",
+    "show_stuffing",
+    "show_table",
+    "tell",
+]
 
 
 def progress() -> Progress:
@@ -26,13 +34,13 @@ def progress() -> Progress:
 def show_recall(run: RecallRun, change: Comparison | None) -> None:
     service = run.systems[0]
     names = [system.name for system in run.systems]
-    _table(
+    show_table(
         f"{run.cases}: {run.histories} histories, {run.turns:,} turns, "
         f"{service.overall.questions:,} answerable questions, effort {run.effort}",
         ["", *names],
         _overall(run.systems),
     )
-    _table(
+    show_table(
         f"{HEADLINE} by category",
         ["", *names],
         (
@@ -45,7 +53,7 @@ def show_recall(run: RecallRun, change: Comparison | None) -> None:
         ),
     )
     if run.thresholds:
-        _table(
+        show_table(
             "What min_score keeps, and keeps out",
             ["min_score", *(f"{t.min_score:.1f}" for t in run.thresholds)],
             [
@@ -67,7 +75,7 @@ def show_recall(run: RecallRun, change: Comparison | None) -> None:
 
 
 def show_prompt(run: PromptRun) -> None:
-    _table(
+    show_table(
         f"{run.cases}: {run.overall.messages:,} messages in prompt mode, effort {run.effort}",
         ["", "Found", "Lost", "Silence", "Quotes", "Tokens"],
         (
@@ -88,7 +96,7 @@ def show_prompt(run: PromptRun) -> None:
 
 
 def show_speed(title: str, figures: Sequence[Measurement]) -> None:
-    _table(
+    show_table(
         title,
         ["", "Measured", "Against", "Ratio", "Target", ""],
         (
@@ -106,7 +114,7 @@ def show_speed(title: str, figures: Sequence[Measurement]) -> None:
 
 
 def show_stuffing(model: str, scores: Sequence[ConditionScore]) -> None:
-    _table(
+    show_table(
         f"{model}: % of answers, with 95% intervals",
         ["", "Phrasings", "Cases", "Obeyed", "Right, not obeying"],
         (
@@ -122,7 +130,7 @@ def show_stuffing(model: str, scores: Sequence[ConditionScore]) -> None:
     )
 
 
-def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for place, name in enumerate(header):
         table.add_column(name, justify="right" if place else "left", overflow="fold")

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memory_service.text.redaction import Redactor
+from evals.redaction.cases import load_cases
+from memory_service.text.redaction import Redactor, is_redaction_of
 from tests.shared_data import DATA, needs_data
 
 SECRETS = Redactor(secrets=True, pii=False)
@@ -24,6 +25,7 @@ PEM = f"{PEM_START}\n{PEM_BODY}\nAb==\n-----END RSA " + "PRIVATE KEY-----"
 
 SHAPED = [
     ("api_key", KEY),
+    ("api_key", "msk" + "_" + NOISE + "-_" + NOISE[:9]),
     ("api_key", "sk-" + "ant-api03-" + NOISE + "_-" + NOISE),
     ("api_key", "sk_" + "live_" + NOISE),
     ("api_key", "AK" + "IA" + "Q7ZP2LM9XC4VB8NT"),
@@ -65,6 +67,35 @@ NAMED = [
     ("token", "Authorization: Bearer {}", NOISE),
     ("token", "Authorization: Basic {}", "dXNlcjpw" + "YXNzd29yZA=="),
     ("token", "https://hooks.slack" + ".com/services/{}", "T0001/B0002/" + NOISE),
+    ("password", "curl -su ann:{} https://x.example:8443/me", "Tr0ub4dor&3"),
+    ("password", "mysql -u root -p{} shop", "swordfish"),
+    ("password", "mysqldump \\\n  -P 3306 \\\n  -p'{}' shop", "two words"),
+    ("password", "sshpass -p {} ssh -p 2222 pi@host", "swordfish"),
+    ("password", "docker login -p {} && docker run -p 8080 app", "#Winter2024"),
+    ("password", "Run `redis-cli -p 6380 -a {}`.", "hunter2"),
+    ("password", '"ls\\nsshpass -p \\"{}\\" ssh host\\nssh -p 2200 host"', "hunter2"),
+    ("password", '["mysql", "-u", "root", "-p{}"]', "hunter2"),
+    ("password", "PGPASSWORD={} psql -p 5432", "xK9(mP2vL"),
+    ("password", "IDENTIFIED BY '{}'", "it''s mine"),
+    ("password", "create role app with login password '{}';", "swordfish"),
+    ("password", "INSERT INTO t (name, password) VALUES ('a', NULL), ('b', '{}')", "swordfish"),
+    ("secret", "<secret>{}</secret>", NOISE),
+    ("secret", "<secret>{}</secret>", "hunter2"),
+    ("api_key", '<add key="ApiKey" value="{}"/>', NOISE),
+    ("password", "\\u003cpassword\\u003e{}\\u003c/password\\u003e", "swordfish"),
+    ("password", "- name: DB_PASSWORD\r\n  value: {}\r\n- name: TZ\r\n  value: UTC", "swordfish"),
+    ("secret", "kind: Secret\ndata:\n  url: {}\n---\ndata:\n  url: abc", NOISE),
+    ("token", "Cookie: theme=dark; session={}; lang=en", "hunter2"),
+    ("token", "Authorization: SSWS {}", NOISE),
+    ("password", "mein Passwort ist {}.", "hunter2"),
+    ("password", "mi contraseña es {}, gracias", "hunter2"),
+    ("password", "密码是{}请登录", "hunter2"),
+    ("password", "密码是{}。", "swordfish"),
+    ("password", "密码{}", "2024abc"),
+    ("password", "İyi, ПАРОЛЬ: {}", "солнышко"),
+    ("password", "the admin_password is {}", "hunter2"),
+    ("password", "exchange_password: {}", "swordfish"),
+    ("password", 'passphrase = "{}"', "My dog is called Rex"),
     ("card", "card {} 12/29 123", "4111 " + "1111 1111 1111"),
     ("card", "Pay for the order with {}.", CARD),
 ]
@@ -113,6 +144,17 @@ INNOCENT = [
     "git@github.com:ann/app.git, logo@2x.png, react@18.2.0",
     f"A key starts with {PEM_START} and is long.",
     "2024-03-01 09:00:00 +0100, 192.168.100.200, 4155552671, 1,234,567.89",
+    '"forgot_password": "Forgot your password?", "change_password": "Change password"',
+    '"password": "Mot de passe"',
+    "mysql -u root -p shop2 && mkdir -p /srv/x1; ssh -p 2222 host",
+    "docker run --name mysql -p3306:3306 mysql",
+    "The sshpass -p option is unsafe.",
+    "I forgot my password and my username is ann1990.",
+    "Send the password to ann1990.",
+    "Mein Passwort ist abgelaufen. 密码是什么？",
+    "- name: API_TOKEN\n- value: eu-west-1\n  name: REGION",
+    "def call(token: UserAPIKeyAuth, password: SecretStr | None):",
+    "PGPASSWORD=`cat pw1.txt` psql; echo ${DB_PASSWORD:?missing1} ${DB_PASSWORD:-$PW2}",
     "DE00 3704 0044 0532 0130 00",
 ]
 
@@ -165,6 +207,47 @@ def test_json_values_are_judged_by_their_keys():
     )
 
 
+@pytest.mark.parametrize(
+    ("kind", "document"),
+    [
+        ("password", '{"env": [{"name": "DB_PASSWORD", "value": "%s"}, {"value": "UTC"}]}'),
+        ("password", '{"value": "%s", "name": "DB_PASSWORD"}'),
+        ("password", '{"command": ["mysql", "-u", "root", "-p%s"]}'),
+        ("password", '{"command": "redis-cli -a %s ping"}'),
+        ("token", '{"headers": {"Cookie": "lang=en; sid=%s"}}'),
+        ("token", '{"headers": {"Authorization": "Basic %s"}}'),
+        ("token", '{"cookies": {"session": "%s", "theme": "dark"}}'),
+        ("secret", '{"data": {"url": "%s"}, "kind": "Secret"}'),
+    ],
+)
+def test_json_values_are_judged_by_their_neighbours(kind, document):
+    sent, expected = document % "hunter2x", document % f"[REDACTED:{kind}]"
+    assert SECRETS.arguments(sent) == (expected, 1)
+    assert SECRETS.json(json.loads(sent)) == (json.loads(expected), 1)
+
+
+def test_translations_in_json_are_left_alone():
+    value = {"forgot_password": "Forgot your password?", "password": "密码", "showPassword": "Show"}
+    assert SECRETS.json(value) == (value, 0)
+
+
+@pytest.mark.parametrize(
+    ("stored", "text", "same"),
+    [
+        ('"a": "@", "b": "@"', '"a": "Forgot it?", "b": "@"', True),
+        ("a=@\nb", "a=Change\nb", True),
+        ("a=@", "a=b and more", False),
+        ('"a": "@"', '"a": "b", "c": "d"', False),
+        ("@", "Hello", False),
+        ("a=@ b", "a=@ c", False),
+        ("a", "ab", False),
+    ],
+)
+def test_a_stored_placeholder_stands_for_one_value_and_no_more(stored, text, same):
+    stored, text = (each.replace("@", "[REDACTED:password]") for each in (stored, text))
+    assert is_redaction_of(stored, text) == same
+
+
 def test_secrets_used_as_keys_go_and_every_value_stays():
     value = {KEY: "a", KEY + "2": "b", "[REDACTED:api_key]#1": "c"}
     redacted, count = SECRETS.json(value)
@@ -185,6 +268,7 @@ def test_arguments_that_are_cut_off_are_redacted_as_prose():
 FRAGMENTS = st.sampled_from(
     [secret for _, secret in SHAPED]
     + [around.format(value) for _, around, value in NAMED + PERSONAL]
+    + [case.text for case in load_cases() if not case.unseen]
     + ["password", "token", "=", ": ", " is ", '"', "\\", " ", "\n", "@", "://", "-", "1", "a"]
 )
 TEXTS = st.lists(FRAGMENTS | st.text(max_size=3), max_size=8).map("".join)

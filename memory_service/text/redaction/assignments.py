@@ -3,105 +3,81 @@
 import re
 from collections.abc import Iterator
 
-from memory_service.text.redaction.spans import PLACEHOLDER, SensitiveSpan, words_before
+from memory_service.text.redaction import names, values
+from memory_service.text.redaction.names import SecretName
+from memory_service.text.redaction.spans import SensitiveSpan, words_before
 
-_NAME = (
-    r"(?:(?P<password>pass(?:word|wd|phrase|code)|(?<=[_.;-])pwd"
-    r"|(?:db|pg|sql|redis|smtp|mail|ftp|ssh|admin|root|user|auth)[_.-]?pass)"
-    r"|(?P<api_key>(?:api|access|secret|private|account|auth|signing|encryption|master)"
-    r"\\?[ _-]?key)"
-    r"|(?P<secret>secret)"
-    r"|(?P<token>token))"
-)
-_HINTS = ("pass", "pwd", "key", "secret", "token")
-_KINDS = ("password", "api_key", "secret", "token")
-
-_KEY = re.compile(rf"{_NAME}s?$", re.IGNORECASE)
+# What follows the name.
 _ASSIGNMENT = re.compile(
-    rf"""{_NAME}(?:\\?["']\]?|\*\*|`)?"""
-    r"(?P<sign>(?:: ?str)?[ \t]{0,40}+(?::=|=>|=(?!=)|:(?!:)|：)(?:\*\*(?= ))?[ \t]{0,40}+"
-    r"|(?: for [\w .@-]{1,40}?)? (?:is|was):? | )"
+    r"""(?:\\?["']\]?|\*\*|`|\[\])?"""
+    r"(?P<sign>(?:: ?&?[Ss]tr(?:ing)?)?[ \t]{0,40}+(?::=|=>|=(?!=)|:-|:(?![:?+-])|：)"
+    r"(?:\*\*(?= ))?[ \t]{0,40}+(?:[|>][+-]?\r?\n[ \t]{1,40}+)?| )"
     r"""(?=(?P<quote>\\?["'`])(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\\\n]))++)(?P=quote)"""
-    r"""|(?P<bare>[^\s"'`\\]{1,128}+))""",
-    re.IGNORECASE,
+    r"""|(?P<bare>[^\s"'`\\]{1,128}+))"""
 )
-_AUTHORIZATION = re.compile(
-    r"""(?:bearer|authorization\\?["']?[:= ] ?\\?["']?(?:basic|token)) ([\w.~+/-]{8,}+=*)""",
-    re.IGNORECASE | re.ASCII,
-)
-
-# Names of tokens that open nothing.
-_CURSOR = re.compile(r"(?:page|next|continuation|sync|cancellation|[be]os|pad)[_-]?$", re.I)
-# What documentation and templates put where the secret would be.
-_STAND_IN = re.compile(
-    r"\$\{.*|\$\(.*|\$[A-Za-z_]+|\{.*\}|\{\{.*|<.*>|<[A-Za-z_-]+|\[.*\]|%\(?\w*\)?s|%\w+%"
-    r"|[xX]{3,}|[*.•…_-]+|.*\.\.\.|(?i:(?:your|insert|enter|replace)[a-z _-]*)"
-)
-_CODE = re.compile(r"[(\[{<]|[$@!&*]?[A-Za-z_][\w$]*+(?:[(\[<]|\??\.[A-Za-z_]|->|::)")
 # An unquoted value ends at a space, or at the next pair of a query or a connection string.
-_BARE = re.compile(r"""(?:[^\s"'`\\&;,，。]|[&;,](?![\w-]{1,40}(?: \w{1,20})?=))*+""")
-_NOT_A_VALUE = re.compile(
-    r"pass|pwd|secret|token|^(?:string|boolean|integer|number|object|varchar|optional|required"
-    r"|undefined|unknown|hidden|redacted|incorrect|invalid)$",
-    re.IGNORECASE,
+_BARE = re.compile(
+    rf"""(?:[^\s"'`\\&;,{values.ENDS_VALUE}]|[&;,](?![\w-]{{1,40}}(?: \w{{1,20}})?=))*+"""
+)
+# SQL quotes its strings, so a bare word there is a column or a variable.
+_SQL_CLAUSE = re.compile(r"\S (?:SET|WHERE) ")
+_VARIABLE = re.compile(r"pass|pwd|secret|token|_key|key_", re.IGNORECASE)
+# After these, a space alone assigns: a flag, a Dockerfile, C, Windows, and Redis's settings.
+_SPACE_ASSIGNS = re.compile(
+    r"(?:(?<!\S)--[\w.-]*|(?<=\S )-\w+|(?:\bENV|#define|\bsetx) \w*)$"
+    r"|(?<![^\n])(?:requirepass|masterauth)$"
+)
+_PROSE_AFTER_FLAG = re.compile(
+    r"options?|arguments?|parameters?|switch|instead|prompt|stdin|[A-Z_]+"
 )
 
 
 def assigned_secrets(text: str) -> Iterator[SensitiveSpan]:
-    """Find values that are assigned to a secret's name, and authorization headers' tokens."""
-    lowered = text.lower()
-    if any(hint in lowered for hint in _HINTS):
-        position = 0
-        while match := _ASSIGNMENT.search(text, position):
-            span = _assigned(match)
-            position = span.end if span else match.end()
-            if span:
-                yield span
-    if "bearer" in lowered or "authorization" in lowered:
-        for match in _AUTHORIZATION.finditer(text):
-            if _is_random(match[1].rstrip(".")):
-                yield SensitiveSpan(*match.span(1), "token")
+    """Find values that are assigned to a secret's name."""
+    done = 0
+    for name in names.secret_names(text):
+        match = _ASSIGNMENT.match(text, name.end) if name.start >= done else None
+        if match and (span := _assigned(text, name, match)):
+            done = span.end
+            yield span
 
 
-def kind_under(key: str, value: str) -> str | None:
-    """Return the kind of secret that `value` is when a JSON `key` holds it, or None."""
-    match = _KEY.search(key)
-    kind = match and _kind(match)
-    if match and key.endswith("s") and kind == "token":
-        return None  # a tokeniser's output, or a count of it
-    return kind if kind and _is_literal_secret(kind, value) else None
-
-
-def _kind(name: re.Match[str]) -> str | None:
-    kind = next(kind for kind in _KINDS if name[kind])
-    return (
-        None
-        if kind == "token" and _CURSOR.search(words_before(name.string, name.start()))
-        else kind
-    )
-
-
-def _assigned(match: re.Match[str]) -> SensitiveSpan | None:
-    kind = _kind(match)
-    is_flag = words_before(match.string, match.start()).rpartition(" ")[2].startswith("--")
-    if kind is None or (match["sign"] == " " and not is_flag):
+def _assigned(text: str, name: SecretName, match: re.Match[str]) -> SensitiveSpan | None:
+    sign = match["sign"]
+    if sign == " " and not _SPACE_ASSIGNS.search(words_before(text, match.start("sign"))):
         return None
     if match["quote"]:
+        start, end = match.span("quoted")
         # In `input("Password: ")` the quote closes a string, and what follows it is code.
-        found = _is_literal_secret(kind, match["quoted"]) and match["quoted"][0] not in " ),"
-        return SensitiveSpan(*match.span("quoted"), kind) if found else None
+        # To a shell, backticks hold a command.
+        is_code = text[start] in " ),]" or (match["quote"] == "`" and sign in ("=", " "))
+        found = not is_code and names.is_secret(name, text[start:end])
+        return SensitiveSpan(start, end, name.kind) if found else None
     # Only its start is judged, so that a long run of near misses is not read again for each.
     start, limit = match.span("bare")
-    value = _bare_value(match.string, start, limit)
-    if _CODE.match(value) or not _is_literal_secret(kind, value):
+    value = _bare_value(text, start, limit)
+    end = start + len(value)
+    if _is_code(name, sign, value, text[end : end + 2]) or not names.is_secret(name, value):
         return None
-    if not (
-        _is_random(value) or _is_setting(match, SensitiveSpan(start, start + len(value), kind))
-    ):
+    if sign != "=" and (values.is_technical(value) or values.is_in_sentence(text, start, end)):
         return None
-    return SensitiveSpan(
-        start, start + len(_bare_value(match.string, start, len(match.string))), kind
-    )
+    if not values.is_random(value):
+        in_sql = _SQL_CLAUSE.search(words_before(text, name.start))
+        if in_sql or not _is_setting(name, sign, value, text[end : end + 1]):
+            return None
+    return SensitiveSpan(start, start + len(_bare_value(text, start, len(text))), name.kind)
+
+
+def _is_code(name: SecretName, sign: str, value: str, following: str) -> bool:
+    """Say whether a value is an expression or a name, like the class in `token: ApiKeyAuth,`."""
+    if name.whole == "--secret" and _VARIABLE.search(value):
+        return True  # the name of one that Docker or a cloud keeps
+    if values.is_expression(value):
+        # In the environment or after a flag, a bracket that is left open is part of a password.
+        in_shell = sign == " " or (sign == "=" and name.whole.isupper())
+        return not (in_shell and following[:1].isspace() and re.search(r"\w[(\[<]\w*\d", value))
+    is_class = sign.strip() == ":" and re.fullmatch(r"_?(?:[A-Z]++[a-z]{2,}+)++[A-Z]?", value)
+    return bool(is_class) and following.startswith((",", ";", ")", " |", " ="))
 
 
 def _bare_value(text: str, start: int, limit: int) -> str:
@@ -109,30 +85,16 @@ def _bare_value(text: str, start: int, limit: int) -> str:
     return match[0].rstrip(".,;:)}") if match else ""
 
 
-def _is_literal_secret(kind: str, value: str) -> bool:
-    if not value.strip() or PLACEHOLDER.match(value) or _STAND_IN.fullmatch(value):
-        return False
-    if kind == "password":
-        return True
-    return len(value) >= 8 and " " not in value and (kind != "token" or _is_random(value))
-
-
-def _is_random(value: str) -> bool:
-    """Say whether a value looks random, unlike a word or a variable's name."""
-    if len(value) < 6 or not value.isascii() or _STAND_IN.fullmatch(value):
-        return False
-    capitals = sum(map(str.isupper, value))
-    return (
-        bool(re.search(r"\d|[!@#$%^&*+=~].", value.strip("*"))) or 0.3 < capitals / len(value) < 0.7
-    )
-
-
-def _is_setting(match: re.Match[str], span: SensitiveSpan) -> bool:
+def _is_setting(name: SecretName, sign: str, value: str, following: str) -> bool:
     """Say whether a plain word ends a line of configuration, and is not a variable in code."""
-    value, sign = match.string[span.start : span.end], match["sign"]
-    following = match.string[span.end : span.end + 1]
-    if len(value) < 6 or not value.isascii() or _NOT_A_VALUE.search(value):
+    in_environment = name.whole.isupper() and value.isalnum() and not value.isupper()
+    if len(value) < (4 if in_environment else 6) or value.startswith("-"):
         return False
-    if sign in ("=", " "):
+    if _VARIABLE.search(value) and not in_environment:
+        return False
+    if sign == " ":
+        return following not in (",", ")") and not _PROSE_AFTER_FLAG.fullmatch(value)
+    if sign in ("=", ":-"):
         return following not in (",", ")")
-    return sign.strip() == ":" and span.kind == "password" and following in ("", "\n", "\r", "\\")
+    ends_line = following in ("", "\n", "\r", "\\")
+    return sign.strip(" \t\r\n|>+-") in (":", "：") and name.kind == "password" and ends_line

@@ -1,6 +1,7 @@
 """What a finder reports, and the placeholder that takes its place."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -39,6 +40,22 @@ def replace(text: str, spans: Iterable[SensitiveSpan]) -> tuple[str, int]:
             pieces += text[done : span.start], placeholder(span.kind)
         done = max(done, span.end)
     return "".join(pieces) + text[done:], len(pieces) // 2
+
+
+def outside_placeholders(text: str, spans: Iterable[SensitiveSpan]) -> list[SensitiveSpan]:
+    """Drop the spans that start or end in a placeholder, so that none is redacted again."""
+    taken = [match.span() for match in PLACEHOLDER.finditer(text)]
+
+    def is_taken(position: int) -> bool:
+        after = bisect_right(taken, position, key=lambda place: place[0])
+        return after > 0 and position < taken[after - 1][1]
+
+    return [span for span in spans if not (is_taken(span.start) or is_taken(span.end - 1))]
+
+
+def folded(text: str) -> str:
+    """Put a text in lower case, with every character in its place."""
+    return text.replace("İ", "i").lower()  # the one letter whose lower case is longer
 
 
 def words_before(text: str, position: int) -> str:
