@@ -3,13 +3,14 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 from memory_service.domain.errors import InvalidError, TooLargeError
 from memory_service.domain.ids import MAX_ID_LENGTH, check_id
-from memory_service.domain.memory import KINDS, Draft, Part, Span
+from memory_service.domain.memory import KINDS, Draft, Memory, Part, Span, own_metadata
 from memory_service.service.originals import redact_original
-from memory_service.text.redaction import Redactor
+from memory_service.text.redaction import Redactor, is_redaction_of
 from memory_service.text.unicode import storable
 
 
@@ -37,6 +38,24 @@ class Intake:
             # It repeats the other fields, whose secrets are not counted twice.
             draft, found = replace(draft, original=original), max(found, in_original)
         return draft, found
+
+    def is_stored_as(self, admitted: Draft, stored: Memory) -> bool:
+        """Say whether a draft and a memory differ only in what other rules redacted from them.
+
+        Redacting the memory again takes out what today's rules add. What they no longer take out
+        is a placeholder in the memory, and a value in the draft.
+        """
+        labels = attrgetter("kind", "session", "role", "agent", "key")
+        if labels(admitted) != labels(stored) or _calls(admitted.parts) != _calls(stored.parts):
+            return False
+        text, _, _ = self.text(stored.text, stored.parts)
+        name, _ = self.redactor.text(stored.name or "")
+        metadata, _ = self.redactor.json(own_metadata(stored))
+        return (
+            name == (admitted.name or "")
+            and is_redaction_of(text, admitted.text)
+            and is_redaction_of(_sorted_json(metadata), _sorted_json(own_metadata(admitted)))
+        )
 
     def text(
         self, text: str, parts: tuple[Part, ...] = (), field: str = "text"
@@ -97,6 +116,14 @@ class Intake:
     def _check_metadata(self, metadata: Mapping[str, Any], field: str) -> None:
         size = _json_size(metadata)
         _check_size(size, self.max_metadata_bytes, field, "MEMORY_MAX_METADATA_BYTES")
+
+
+def _calls(parts: tuple[Part, ...]) -> list[Part]:
+    return [replace(part, span=Span(0, 0)) for part in parts]
+
+
+def _sorted_json(metadata: Mapping[str, Any]) -> str:
+    return json.dumps(dict(metadata), ensure_ascii=False, sort_keys=True)
 
 
 def _check_names(draft: Draft, place: str) -> None:

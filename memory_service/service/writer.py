@@ -81,7 +81,7 @@ class Writer:
 
     def add_new(self, tx: Transaction, space: Space, admitted: Sequence[Draft]) -> int:
         """Store those of the drafts that were not sent before, and say how many they were."""
-        new = _unseen(tx, space, admitted)
+        new = _unseen(tx, space, admitted, self.intake)
         if new and backlog.pending(tx, space.pk) >= self.max_pending:
             raise RateLimitedError(
                 f"{self.max_pending:,} memories in this space are waiting to be indexed. "
@@ -138,14 +138,17 @@ def _free_provider_ids(
     return freed
 
 
-def _unseen(tx: Transaction, space: Space, drafts: Sequence[Draft]) -> list[Draft]:
+def _unseen(tx: Transaction, space: Space, drafts: Sequence[Draft], intake: Intake) -> list[Draft]:
     """Keep the drafts that are neither stored nor erased. An id with other content is an error."""
     ids = [str(draft.id) for draft in drafts]
     taken, erased = identity.ids_in_use(tx, space, ids), identity.erased_ids(tx, space, ids)
     new: dict[str, Draft] = {}
     for memory_id, draft in zip(ids, drafts, strict=True):
         if memory_id in taken:
-            same = _repeats(tx, space, draft, *taken[memory_id])
+            pk, fingerprint = taken[memory_id]
+            same = _repeats(tx, space, draft, pk, fingerprint) or intake.is_stored_as(
+                draft, memories.by_pks(tx, [pk])[pk]
+            )
         elif memory_id in erased:
             continue
         else:

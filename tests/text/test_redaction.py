@@ -234,10 +234,11 @@ def test_translations_in_json_are_left_alone():
 @pytest.mark.parametrize(
     ("stored", "text", "same"),
     [
-        ('"a": "@", "b": "@"', '"a": "Forgot it?", "b": "@"', True),
-        ("a=@\nb", "a=Change\nb", True),
-        ("a=@", "a=b and more", False),
-        ('"a": "@"', '"a": "b", "c": "d"', False),
+        ('"pwd": "@", "b": "@"', '"pwd": "Forgot it?", "b": "@"', True),
+        ("pwd=@\nb", "pwd=Change\nb", True),
+        ("pwd=@", "pwd=b and more", False),
+        ("a=@", "a=b", False),
+        ('"pwd": "@"', '"pwd": "b", "c": "d"', False),
         ("@", "Hello", False),
         ("a=@ b", "a=@ c", False),
         ("a", "ab", False),
