@@ -1,6 +1,7 @@
 """The examples for the heads that tell requests, statements and lasting facts apart."""
 
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -35,11 +36,21 @@ _GIVEN_KINDS = {
     "between people": "n--nn--",
     "by the assistant": "---nn-n",
     "asked of the assistant": "y-n-n--",
+    "asked about their own": "yyn-ny-",
+    "told to the assistant": "-y-nny-",
 }
 _MOST_WEIGHT = 250
 _CASUAL_SHARE = 0.25
 _JOINED_SHARE, _MIXED_SHARE = 0.9, 0.7
-_DRAWN = {"between people": 2500, "by the assistant": 500, "asked of the assistant": 150}
+_DRAWN = {  # from each file of histories
+    "between people": 2500,
+    "by the assistant": 500,
+    "asked of the assistant": 150,
+    "asked about their own": 150,
+    "told to the assistant": 250,
+}
+_OWN = re.compile(r"\b(?:my|our)\b")
+_ABOUT_THE_SPEAKER = re.compile(r"(?!.*\byou)(?:[^,]{1,40}, )?(?:I|We|My|Our)\b.{20,}")
 _PAUSES = (", ", ", ", " ", " ", " - ", "; ")
 _ENGLISH_JOINTS = ("and ", "and ", "and ", "so ", "but ", "btw ", "also ", "because ", "since ")
 _ENDINGS = ".!?。！？।؟"
@@ -135,15 +146,20 @@ def _from_histories(name: str, histories: Sequence[History]) -> Iterator[Example
         has_assistant = any(turn.role == "assistant" for turn in history.turns)
         for turn in history.turns[::3] if has_assistant else history.turns:
             for text in (span.of(turn.text) for span in sentence_spans(turn.text)):
-                if not has_assistant:
-                    by_kind["between people"][text] = None
-                elif turn.role == "assistant" and "?" not in text:
-                    by_kind["by the assistant"][text] = None
-                elif turn.role == "user" and text.endswith("?"):
-                    by_kind["asked of the assistant"][text] = None
+                if kind := _kind(text, turn.role) if has_assistant else "between people":
+                    by_kind[kind][text] = None
     for kind, texts in by_kind.items():
         for text in sorted(texts, key=lambda text: crc32(text.encode()))[: _DRAWN[kind]]:
             yield Example(text, _labels(kind), name, 0.5)
+
+
+def _kind(text: str, role: str) -> str | None:
+    """Guess the kind of a sentence in a chat with an assistant, where its form gives that away."""
+    if role != "user":
+        return None if "?" in text else "by the assistant"
+    if text.endswith("?"):
+        return "asked about their own" if _OWN.search(text) else "asked of the assistant"
+    return "told to the assistant" if _ABOUT_THE_SPEAKER.fullmatch(text) else None
 
 
 def _with_request(corpus: Corpus) -> list[Example]:
@@ -160,7 +176,7 @@ def _with_request(corpus: Corpus) -> list[Example]:
 
 
 def _told(corpus: Corpus) -> list[Example]:
-    return [each for each in _with_request(corpus) if "fact" in each.labels]
+    return [each for each in examples(corpus) if "fact" in each.labels]
 
 
 GROUPS = [
@@ -180,7 +196,7 @@ GROUPS = [
     Group(name="joints", thresholds={"joint": 0.5}, examples=_gaps, hidden=0),
     Group(
         name="sentences",
-        thresholds=dict.fromkeys(("request", "statement", "fact"), 0.5),
+        thresholds=dict.fromkeys(("statement", "fact"), 0.5),
         examples=_told,
     ),
 ]

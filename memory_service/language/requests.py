@@ -178,4 +178,4 @@ def _come_apart(whole: Chances, first: Chances, second: Chances) -> bool:
 
     if tells(first):
         return steers(second) or (first["asks"] < 0.5 and second["request"] >= _SURE)
-    return steers(first) and tells(second) and whole["statement"] >= _SURE
+    return steers(first) and tells(second) and min(whole["statement"], whole["order"]) >= _SURE
