@@ -215,11 +215,13 @@ def _draft(row: Any) -> Draft:
 
 def _new_columns(row: Any, draft: Draft, secret: str) -> dict[str, Any]:
     spoken = row.role not in (None, "system", "developer")
+    origin = format_1.origin(draft, otherwise="api")
+    key = turn_key(draft, named=origin == "chat") if spoken else None
     return {
         "pk": row.pk,
-        "origin": format_1.origin(draft, otherwise="api"),
+        "origin": origin,
         "follows": format_1.follows(row.id, draft.metadata),
-        "content_hash": identity.keyed(secret, turn_key(draft)) if spoken else None,
+        "content_hash": identity.keyed(secret, key) if key else None,
         "fingerprint": identity.keyed(secret, row.fingerprint),
     }
 
