@@ -22,6 +22,7 @@ from memory_service.domain.errors import SetupError
 from memory_service.inference.loading import NO_EXPORT, NO_MODEL
 from memory_service.inference.model import Input, Task
 from memory_service.inference.onnx_model import CARD, GRAPH, TOKENIZER, OnnxModel
+from memory_service.inference.states_graph import write_states_graph
 from memory_service.inference.torch_model import TorchModel
 
 _PROBES = (
@@ -29,7 +30,7 @@ _PROBES = (
     "I moved to Porto in March, and I still haven't unpacked the kitchen boxes.",
     "The deploy failed with ERR_CONN_RESET in src/net/pool.py, so we rolled back. " * 4,
 )
-_MIN_AGREEMENT = 0.97
+_GOOD_AGREEMENT, _MIN_AGREEMENT = 0.985, 0.97
 
 
 class _Whole(torch.nn.Module):  # type: ignore[misc]
@@ -47,6 +48,12 @@ class _Whole(torch.nn.Module):  # type: ignore[misc]
 
 
 def export(source: TorchModel, folder: Path) -> None:
+    """Write the model's graph, tokenizer and description into the folder.
+
+    Everything is quantised if the output stays close to the original's. Gated feed-forward layers,
+    as in ModernBERT, have outliers that eight bits cannot hold, so the second try leaves the last
+    step of each in floats.
+    """
     source.tokenizer.save(str(folder / TOKENIZER))
     (folder / CARD).write_text(json.dumps(asdict(source.info)))
     full = folder / "full.onnx"
@@ -58,15 +65,34 @@ def export(source: TorchModel, folder: Path) -> None:
     heads, hidden = config.num_attention_heads, config.hidden_size
     fused = optimize_model(str(full), "bert", heads, hidden, options, opt_level=0)
     fused.save_model_to_file(str(full))
+    for in_floats in ([], _narrowing_steps(fused.model.graph)):
+        _quantise(full, folder, in_floats)
+        if (agreement := _agreement(source, OnnxModel(folder, passages=False))) >= _GOOD_AGREEMENT:
+            break
+    full.unlink()
+    if not agreement >= _MIN_AGREEMENT:
+        raise ValueError(f"its output agrees with the original's only to {agreement:.3f}")
+    (folder / f"{GRAPH}.data").chmod(0o644)  # ONNX keeps it from other users
+    write_states_graph(folder)
+
+
+def _narrowing_steps(graph: Any) -> list[str]:
+    """Name the multiplications by a weight that has more rows than columns."""
+    tall = {w.name for w in graph.initializer if len(w.dims) == 2 and w.dims[0] > w.dims[1]}
+    return [node.name for node in graph.node if node.op_type == "MatMul" and node.input[1] in tall]
+
+
+def _quantise(full: Path, folder: Path, in_floats: list[str]) -> None:
+    (folder / f"{GRAPH}.data").unlink(missing_ok=True)  # ONNX would append to it
     quantize_dynamic(
         full,
         folder / GRAPH,
         per_channel=True,
         reduce_range=True,  # without it, sums overflow on AVX2
+        nodes_to_exclude=in_floats,
+        use_external_data_format=True,  # which is mapped, so unused words take no memory
         extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
     )
-    full.unlink()
-    _check(source, OnnxModel(folder, passages=False))
 
 
 def _trace(source: TorchModel, path: Path) -> None:
@@ -84,8 +110,11 @@ def _trace(source: TorchModel, path: Path) -> None:
     )
 
 
-def _check(source: TorchModel, exported: OnnxModel) -> None:
-    """A trace can succeed and still be wrong, so compare the two on inputs of other shapes."""
+def _agreement(source: TorchModel, exported: OnnxModel) -> float:
+    """Give the lowest cosine between the two models' outputs.
+
+    A trace can succeed and still be wrong, so the inputs have other shapes than the traced one.
+    """
     inputs: list[Input] = list(_PROBES)
     if source.task == "rerank":
         inputs = [(query, passage) for query in _PROBES for passage in _PROBES]
@@ -93,9 +122,7 @@ def _check(source: TorchModel, exported: OnnxModel) -> None:
     if source.task == "rerank":
         expected, actual = expected.T, actual.T
     norms = np.linalg.norm(expected, axis=1) * np.linalg.norm(actual, axis=1)
-    agreement = float(((expected * actual).sum(axis=1) / norms).min())
-    if not agreement >= _MIN_AGREEMENT:
-        raise ValueError(f"its output agrees with the original's only to {agreement:.3f}")
+    return float(((expected * actual).sum(axis=1) / norms).min())
 
 
 def main(task: str, model: str, destination: str) -> None:
@@ -104,8 +131,9 @@ def main(task: str, model: str, destination: str) -> None:
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     try:
-        eager = {"attn_implementation": "eager"}  # the form that ONNX Runtime knows how to fuse
-        source = TorchModel(model, cast(Task, task), device="cpu", model_kwargs=eager)
+        # ONNX Runtime knows how to fuse eager attention, and has no bfloat16 on a CPU.
+        form = {"attn_implementation": "eager", "dtype": torch.float32}
+        source = TorchModel(model, cast(Task, task), device="cpu", model_kwargs=form)
     except SetupError as error:
         (folder / NO_MODEL).write_text(error.detail)
         return
