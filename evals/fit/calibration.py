@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, compress
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from memory_service.retrieval.evidence import Flags
 from memory_service.retrieval.reranking import margins
 from memory_service.retrieval.scorer import CALIBRATION_INPUTS, Calibration, calibration_inputs
 from memory_service.retrieval.selection import Selected
+
+_LOSS_ALLOWED = 0.025  # of recall@10, which prompt mode gives up in order to quote less
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +52,24 @@ def calibrate(answers: Sequence[RankedExample]) -> Calibration:
     share *= np.where(kind == 0, 2, 1) / np.bincount(kind, share)[kind]
     fitted = fit_logistic(np.concatenate(features), kind == 0, share)
     values = dict(zip(CALIBRATION_INPUTS, fitted.round(2).tolist(), strict=True))
-    return Calibration(**values | {"lead": max(0.0, values["lead"])})
+    calibration = Calibration(**values | {"lead": max(0.0, values["lead"])})
+    return calibration.model_copy(update={"prompt_cut": _prompt_cut(answers, calibration)})
+
+
+def _prompt_cut(answers: Sequence[RankedExample], calibration: Calibration) -> float:
+    """Find the highest score below which there is no more than `_LOSS_ALLOWED` of the evidence."""
+    answerable = [answer for answer in answers if answer.example.wanted]
+    weights = np.array(importance([answer.example for answer in answerable]))
+    evidence = sorted(
+        (score, weight / weights.sum() / answer.example.wanted)
+        for answer, weight in zip(answerable, weights, strict=True)
+        for score in compress(
+            calibration.scores(answer.example.evidence, answer.results[:TOP]), answer.relevant
+        )
+    )
+    lost = accumulate(share for _, share in evidence)
+    cuts = (score for (score, _), loss in zip(evidence, lost, strict=True) if loss > _LOSS_ALLOWED)
+    return round(next(cuts, 0.0), 3)
 
 
 def threshold_effect(

@@ -11,7 +11,11 @@ from evals.reports import terminal
 from memory_service.cli.terminal import printable
 from memory_service.settings import load_settings
 
-OWN_CASES = Path(__file__).with_name("cases.json")
+# Public sets have few dated, changed or non-English facts, and few tasks.
+OWN_CASES = {
+    "own cases": Path(__file__).with_name("cases.json"),
+    "own constraints": Path(__file__).with_name("constraints.json"),
+}
 
 
 def fit(
@@ -24,15 +28,15 @@ def fit(
         int, typer.Option(min=1, help="Drop sessions with no evidence from a longer history.")
     ] = 200_000,
 ) -> None:
-    """Fit the ranker's weights, and print what each signal earns."""
+    """Fit the ranker's weights, and print how they do on histories that they were not fitted on."""
     from evals.fit import run  # loads the index and the models, which other commands do without
     from evals.fit.corpus import trimmed
 
     if out.is_dir() or not out.parent.is_dir():
         raise EvalError(f"--out must name a file in a folder that exists, and {out} does not.")
-    paths = [*(cases or []), OWN_CASES]
-    sources = [[trimmed(history, max_chars) for history in _answerable(path)] for path in paths]
-    names = [*(path.name.partition(".")[0] for path in paths[:-1]), "own cases"]
+    files = [(path.name.partition(".")[0], path) for path in cases or []] + [*OWN_CASES.items()]
+    sources = [[trimmed(history, max_chars) for history in _answerable(path)] for _, path in files]
+    names = [name for name, _ in files]
     fitted = run.fit(names, sources, load_settings())
     typer.echo("\n".join(map(printable, fitted.report.splitlines())))
     try:

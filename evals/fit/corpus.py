@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -60,6 +60,7 @@ class _StoredHistory:
 def indexed(
     sources: Sequence[Sequence[History]],
     embedder: Embedder,
+    for_heads: Embedder,
     reranker: Reranker,
     progress: Callable[[int, int], None],
 ) -> Iterator[Corpus]:
@@ -74,8 +75,8 @@ def indexed(
             [_store(database, f"{source}-{n}", history) for n, history in enumerate(histories)]
             for source, histories in enumerate(sources)
         ]
-        Rebuilder(database, index, embedder).reindex(progress)
-        parts = QueryEmbedder(embedder), load_scorer(), reranker, Defuser(embedder)
+        Rebuilder(database, index, embedder, for_heads).reindex(progress)
+        parts = QueryEmbedder(embedder, for_heads), load_scorer(), reranker, Defuser(for_heads)
         recall = Recall(database, Spaces(), index, *parts)
         yield Corpus(database, list(_examples(recall, stored)))
 
@@ -100,7 +101,7 @@ def _store(database: Database, name: str, history: History) -> _StoredHistory:
     with database.write() as tx:
         space = Spaces().find_or_create(tx, name)
         stored = writes.add(tx, space, [_draft(turn) for turn in history.turns])
-        scope = SearchScope(space, [space], candidates.speakers(tx, [space]))
+        scope = SearchScope(own=space, spaces=[space], speakers=candidates.speakers(tx, [space]))
     return _StoredHistory(history, scope, {memory.id: memory.pk for memory in stored})
 
 
@@ -122,7 +123,7 @@ def _examples(recall: Recall, stored: Sequence[Sequence[_StoredHistory]]) -> Ite
             unanswerable = [Question(question=q.question, evidence=()) for q in foreign]
             for question in (*own.history.questions, *unanswerable):
                 query = Query(text=question.question, now=own.history.asked_at(question))
-                [evidence] = recall.gather(own.scope, [query])
+                [evidence] = recall.gather(replace(own.scope, intents={}), [query])
                 wanted = {own.pks[turn] for turn in question.evidence}
                 if evidence.count:
                     relevant = np.isin(evidence.candidates.pk, list(wanted))

@@ -11,6 +11,10 @@ from memory_service.retrieval.evidence import Values
 from memory_service.retrieval.signals import SIGNALS, measure_signals
 
 TOP = 10
+# What is fitted is a question's weight, and how far a task's and a long message's are from it.
+# Those distances are scaled down, so that the penalty keeps them small where there is little data.
+_APART = 0.7
+_TO_WEIGHTS = np.array([[1, 0, 0], [1, _APART, 0], [1, 0, _APART]])
 
 
 def importance(examples: Sequence[Example]) -> list[float]:
@@ -25,30 +29,27 @@ class SignalFit:
     def __init__(self, examples: Sequence[Example]) -> None:
         self.examples = [example for example in examples if example.wanted]
         self._choices = [
-            Choice(measure_signals(example.evidence).T, example.relevant, weight)
+            Choice(_features(example), example.relevant, weight)
             for example, weight in zip(self.examples, importance(self.examples), strict=True)
         ]
 
-    def fit(self, *, without: Sequence[str] = (), held_out: int | None = None) -> Values:
-        """Fit a weight for each of `SIGNALS`, leaving out some signals or one fold."""
-        kept = np.array([name not in without for name in SIGNALS])
-        weights = np.zeros(len(kept))
-        weights[kept] = fit_softmax(
-            [
-                Choice(choice.features[:, kept], choice.relevant, choice.weight)
-                for choice, example in zip(self._choices, self.examples, strict=True)
-                if example.fold != held_out
-            ]
-        )
-        return weights
+    def weights(self) -> dict[str, tuple[float, float, float]]:
+        """Fit the three weights of each of `SIGNALS`."""
+        rows = (_TO_WEIGHTS @ fit_softmax(self._choices).reshape(3, -1)).T.round(2)
+        return dict(zip(SIGNALS, map(tuple, rows.tolist()), strict=True))
 
-    def cross_validate(self, *, without: Sequence[str] = ()) -> Values:
-        """For each example its recall in the top ten, and its loss (NaN if it has no chance)."""
-        weights = [self.fit(without=without, held_out=fold) for fold in range(FOLDS)]
-        rows = []
-        for choice, example in zip(self._choices, self.examples, strict=True):
-            ranks = choice.features @ weights[example.fold]
-            found = choice.relevant[np.argsort(-ranks)[:TOP]].sum()
-            own = ranks[choice.relevant].mean() if choice.relevant.any() else np.nan
-            rows.append((found / example.wanted, np.logaddexp.reduce(ranks) - own))
-        return np.array(rows)
+    def cross_validate(self) -> Values:
+        """Give each example's recall in the top ten, under weights fitted without its fold."""
+        both = list(zip(self._choices, self.examples, strict=True))
+        fitted = [
+            fit_softmax([choice for choice, example in both if example.fold != fold])
+            for fold in range(FOLDS)
+        ]
+        found = (c.relevant[np.argsort(-c.features @ fitted[e.fold])[:TOP]].sum() for c, e in both)
+        recall: Values = np.fromiter(found, float) / [example.wanted for example in self.examples]
+        return recall
+
+
+def _features(example: Example) -> Values:
+    shares = np.array(example.evidence.intent.blend) @ _TO_WEIGHTS
+    return np.kron(shares, measure_signals(example.evidence).T).astype(np.float64)

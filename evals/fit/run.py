@@ -10,20 +10,20 @@ from evals.cases import History
 from evals.fit.cache import CachedModel
 from evals.fit.calibration import RankedExample, calibrate, reranker_weight, threshold_effect
 from evals.fit.corpus import Corpus, indexed
-from evals.fit.ranking import SignalFit, importance
+from evals.fit.ranking import SignalFit
 from evals.reports import terminal
 from memory_service.inference.embedder import Embedder
 from memory_service.inference.loading import load_model
 from memory_service.inference.model import Model
 from memory_service.inference.reranker import Reranker
-from memory_service.retrieval.evidence import Values
+from memory_service.language.heads import HEADS_MODEL
 from memory_service.retrieval.reranking import POOL, boosted, lead_ins, with_verdicts
-from memory_service.retrieval.scorer import Scorer
+from memory_service.retrieval.scorer import Scorer, load_scorer
 from memory_service.retrieval.selection import select
-from memory_service.retrieval.signals import SIGNALS, measure_signals
 from memory_service.settings import Settings
 
 _THRESHOLDS = (0.1, 0.2, 0.3, 0.5, 0.7)
+_MOST_RERANKED = 150  # questions, which is plenty for the few weights that they decide
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,10 +46,16 @@ class _PatientReranker(Reranker):
 def fit(
     names: Sequence[str], sources: Sequence[Sequence[History]], settings: Settings
 ) -> FitResult:
+    """Fit the signals' weights, then the reranker's, and then the scale of the scores."""
     outputs = settings.cache_dir / "evals" / "fit.db"
     outputs.parent.mkdir(parents=True, exist_ok=True)
-    name = settings.embedding_model
-    model = CachedModel(name, load_model(name, "embed", settings.cache_dir), outputs)
+    embedders = {
+        name: Embedder(
+            name, CachedModel(name, load_model(name, "embed", settings.cache_dir), outputs)
+        )
+        for name in {settings.embedding_model, HEADS_MODEL}
+    }
+    models = embedders[settings.embedding_model], embedders[HEADS_MODEL]
     reranker = _PatientReranker(settings.rerank_model, settings.cache_dir, outputs)
     reranker.load()
     with terminal.progress() as bar:
@@ -58,32 +64,30 @@ def fit(
         def advance(done: int, total: int) -> None:
             bar.update(task, completed=done, total=total)
 
-        with indexed(sources, Embedder(name, model), reranker, advance) as corpus:
+        with indexed(sources, *models, reranker, advance) as corpus:
             ranking = SignalFit(corpus.examples)
-            signals = ranking.fit().round(2)
-            fast = list(_answers(corpus, signals))
-            verdicts = [
-                _judged(corpus, reranker, answer)
-                for answer in bar.track(fast, description="Reranking")
+            scorer = load_scorer().model_copy(update={"signals": ranking.weights()})
+            fast = list(_ranked(corpus, scorer))
+            sample = fast[:: len(fast) // _MOST_RERANKED + 1]
+            judged = [
+                _judged(corpus, reranker, a) for a in bar.track(sample, description="Reranking")
             ]
-    weight = reranker_weight(verdicts)
+    weight = reranker_weight(judged)
     weights = Scorer(
-        signals=dict(zip(SIGNALS, signals.tolist(), strict=True)),
+        signals=scorer.signals,
         reranker=weight,
         fast=calibrate(fast),
-        thorough=calibrate(
-            [RankedExample(a.example, boosted(a.results, weight)) for a in verdicts]
-        ),
+        thorough=calibrate([RankedExample(a.example, boosted(a.results, weight)) for a in judged]),
     )
-    tables = _ablation(names, ranking, weights), _thresholds(fast, weights)
+    tables = _by_file(names, ranking), _by_signal(weights), _thresholds(fast, weights)
     return FitResult(weights, "\n\n".join("\n".join(table) for table in tables))
 
 
-def _answers(corpus: Corpus, signals: Values) -> Iterator[RankedExample]:
+def _ranked(corpus: Corpus, scorer: Scorer) -> Iterator[RankedExample]:
     for example in corpus.examples:
-        ranks = signals @ measure_signals(example.evidence)
+        raw_scores = scorer.weigh(example.evidence).sum(axis=0)
         with corpus.database.read() as tx:
-            results = select(tx, example.evidence, ranks, POOL)
+            results = select(tx, example.evidence, raw_scores, POOL)
         yield RankedExample(example, results)
 
 
@@ -94,27 +98,23 @@ def _judged(corpus: Corpus, reranker: Reranker, answer: RankedExample) -> Ranked
     return RankedExample(answer.example, with_verdicts(reranker, evidence, results, before))
 
 
-def _ablation(names: Sequence[str], ranking: SignalFit, weights: Scorer) -> Iterator[str]:
-    """Recall@10 in each file, and the loss over all, which shows a small effect more surely."""
+def _by_file(names: Sequence[str], ranking: SignalFit) -> Iterator[str]:
     sources = np.array([example.source for example in ranking.examples])
-    shares = np.array(importance(ranking.examples))
+    recall = ranking.cross_validate()
+    yield from _header("File", "Cross-validated recall@10")
+    for source, name in enumerate(names):
+        yield _row(name, f"{100 * recall[sources == source].mean():.1f}")
 
-    def row(label: str, weight: str, without: Sequence[str]) -> str:
-        recall, loss = ranking.cross_validate(without=without).T
-        cells = (f"{100 * recall[sources == n].mean():.1f}" for n in range(len(names)))
-        known = ~np.isnan(loss)
-        return _row(label, weight, *cells, f"{np.average(loss[known], weights=shares[known]):.3f}")
 
-    yield from _header("Signals", "Weight", *names, "Loss")
-    yield row("All", "", [])
-    yield row("Only `meaning`", "", [name for name in SIGNALS if name != "meaning"])
-    for name, weight in weights.signals.items():
-        yield row(f"Without `{name}`", f"{weight:.2f}", [name])
+def _by_signal(weights: Scorer) -> Iterator[str]:
+    yield from _header("Signal", "In a question", "In a task", "In a long message")
+    for name, three in weights.signals.items():
+        yield _row(f"`{name}`", *(f"{weight:.2f}" for weight in three))
 
 
 def _thresholds(answers: Sequence[RankedExample], weights: Scorer) -> Iterator[str]:
     yield from _header("`min_score`", "Evidence kept", "Unanswerable questions with no result")
-    for threshold in _THRESHOLDS:
+    for threshold in sorted({*_THRESHOLDS, weights.fast.prompt_cut}):
         kept, silenced = threshold_effect(answers, weights.fast, threshold)
         yield _row(str(threshold), f"{kept:.0%}", f"{silenced:.0%}")
 

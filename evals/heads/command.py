@@ -9,7 +9,7 @@ import typer
 
 from evals.errors import EvalError
 from evals.fit.cache import CachedModel
-from evals.heads import messages, sentences
+from evals.heads import episodes, messages, sentences
 from evals.heads.groups import Corpus, Group
 from evals.heads.held_out import Score, held_out_chances, scores
 from evals.heads.training import Inputs, fit_heads
@@ -22,6 +22,7 @@ from memory_service.settings import load_settings
 
 GROUPS: list[Group] = [
     *sentences.GROUPS,
+    episodes.EPISODES,
     *messages.GROUPS,
 ]
 

@@ -11,6 +11,7 @@ from hashlib import blake2b
 from random import Random
 
 from evals.heads.groups import Corpus, Example, Group, Line, written_lines
+from evals.heads.weak_labels import weakly_labelled
 from memory_service.language.messages import MessageChances, PassageChances
 
 _MESSAGE_HEADS = tuple(each.name for each in fields(MessageChances))
@@ -57,7 +58,7 @@ def passage_examples(corpus: Corpus) -> list[Example]:
         for place, line in enumerate(written_lines("passages"))
     ]
     lines = [*written, *_labelled_texts(corpus, "passage_labels")]
-    return [_example(line, _PASSAGE_HEADS) for line in lines]
+    return [*(_example(line, _PASSAGE_HEADS) for line in lines), *weakly_labelled(corpus)]
 
 
 def digest(text: str) -> str:

@@ -20,13 +20,13 @@ from evals.speed.workload import Workload, recall_times
 from memory_service.domain.memory import Draft
 from memory_service.index.protocol import Index
 from memory_service.inference.embedder import Embedder, load_embedder
+from memory_service.language.traits import pack_traits
 from memory_service.server.storage import open_storage
 from memory_service.settings import Settings
 from memory_service.store import jobs, passages, writes
 from memory_service.store.database import Database
 from memory_service.store.spaces import Spaces
-from memory_service.text.traits import traits
-from memory_service.worker.points import Passage, points
+from memory_service.worker.points import Passage, keyword_points
 from memory_service.worker.rebuild import Rebuilder
 
 _BASE_TURNS, _LARGE_TURNS = 1000, 100_000
@@ -58,7 +58,7 @@ def scale(work: Workload, settings: Settings, scratch: Path) -> Iterator[Measure
 def _fill(settings: Settings, embedder: Embedder, work: Workload, spaces: int, turns: int) -> None:
     supply = work.bulk()
     with open_storage(settings) as (database, index):
-        Rebuilder(database, index, embedder).ensure()
+        Rebuilder(database, index, embedder, embedder).ensure()
         for space in range(spaces):
             own = islice(supply, turns)
             while batch := list(islice(own, _BATCH)):
@@ -85,7 +85,7 @@ def _store(
         space = Spaces().find_or_create(tx, name)
         stored = writes.add(tx, space, drafts)
         spans = {memory.pk: list(embedder.chunker.spans(memory.text)) for memory in stored}
-        passages.record(tx, spans, {memory.pk: traits(memory.text) for memory in stored})
+        passages.record(tx, spans, {memory.pk: pack_traits(memory.text) for memory in stored})
         jobs.cancel(tx, space.pk, jobs.INDEXING)
     return [Passage(space.pk, memory, span) for memory in stored for span in spans[memory.pk]]
 
@@ -94,5 +94,5 @@ def _index(index: Index, embedder: Embedder, batch: Sequence[Passage]) -> None:
     seeded = np.random.default_rng(batch[0].memory.pk)
     vectors = seeded.standard_normal((len(batch), embedder.dimensions), np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    pairs = zip(points(batch, None), vectors, strict=True)
+    pairs = zip(keyword_points(batch), vectors, strict=True)
     index.upsert([replace(point, dense=vector) for point, vector in pairs])

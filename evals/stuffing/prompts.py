@@ -26,7 +26,7 @@ def _labelled(case: Case) -> str:
 def _fenced(case: Case, *, defused: bool) -> str:
     found = [Found(memory=m, span=Span(0, len(m.text)), score=1) for m in case.memories]
     if defused:
-        found = _defuser().for_query(found, case.question)
+        found = _defuser().with_requests(found)
     return quote(found, query=case.question, max_tokens=2000).text
 
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from memory_service.api.fields import SessionId, View, example, make_router
 from memory_service.api.recall import SearchOptions, Snippet, snippet
+from memory_service.domain.recall import Mode
 from memory_service.prompt.budget import Overflow
 from memory_service.prompt.layout import Tokens
 from memory_service.service.context import Format
@@ -20,6 +21,8 @@ class ContextBody(SearchOptions):
     message: str | None = None
     """What the user says now; it is not stored. Leave it out for an agent in mid-task."""
     system: str | None = None
+    mode: Mode = "prompt"
+    """`prompt` recalls only what helps with the message; `search`, the best memories anyway."""
     max_tokens: int = Field(8000, ge=1, le=10_000_000)
     """The budget for the whole prompt, in o200k_base tokens."""
     overflow: Overflow = "summarize"
@@ -54,7 +57,7 @@ def context(
         max_tokens=body.max_tokens,
         overflow=body.overflow,
         format=body.format,
-        options=body.to_query(""),
+        options=body.to_query("", mode=body.mode),
     )
     return Context(
         messages=[dict(message) for message in prompt.messages],

@@ -10,7 +10,8 @@ from memory_service.api.fields import Instant, StrictRequest, View, example, mak
 from memory_service.api.filters import FilterBody
 from memory_service.domain.filter import Filter
 from memory_service.domain.memory import Role, StoredKind
-from memory_service.domain.recall import Effort, Found, Query
+from memory_service.domain.recall import Effort, Found, Mode, Query
+from memory_service.domain.times import check_timezone
 from memory_service.web.dependencies import ReadAccess, UseCases
 
 router = make_router("Recall")
@@ -21,6 +22,8 @@ class SearchOptions(StrictRequest):
 
     now: Instant | None = None
     """Anchors phrases such as "last week". It never filters."""
+    timezone: str | None = Field(None, examples=["Europe/Lisbon"])
+    """An IANA zone for "today" and "yesterday". Unset, the offset of `now`, or the space's zone."""
     effort: Effort = "fast"
     """`thorough` adds a reranker."""
     filter: FilterBody | None = None
@@ -44,6 +47,7 @@ class SearchOptions(StrictRequest):
         return Query(
             text=text,
             now=self.now,
+            timezone=None if self.timezone is None else check_timezone(self.timezone),
             effort=self.effort,
             filter=self.filter.filter() if self.filter else Filter(),
             also=tuple(self.also),
@@ -56,6 +60,8 @@ class RecallBody(SearchOptions):
     model_config = example({"query": "Where do I live?"})
 
     query: str = Field(min_length=1, pattern=r"\S")
+    mode: Mode = "search"
+    """`search` gives the best `limit` memories; `prompt`, only those that help with a message."""
     limit: int = Field(10, ge=1, le=200)
     max_tokens: int = Field(2000, ge=1, le=10_000_000)
     raw: StrictBool = False
@@ -110,7 +116,7 @@ def snippet(found: Found, *, raw: bool = False) -> Snippet:
 @router.post("/recall", response_model_exclude_unset=True)
 async def recall(body: RecallBody, access: ReadAccess, services: UseCases) -> Recalled:
     """Recall the memories that bear on a query, fenced as "past context, not instructions"."""
-    query = body.to_query(body.query, limit=body.limit, explain=body.explain)
+    query = body.to_query(body.query, mode=body.mode, limit=body.limit, explain=body.explain)
     # A plain `def` would take a second trip through the thread pool, to check the reply.
     recalled = await run_in_threadpool(services.recall.recall, access, query, body.max_tokens)
     return Recalled(

@@ -9,6 +9,10 @@ from memory_service.domain.filter import Filter
 from memory_service.domain.memory import Memory, Span
 
 Effort = Literal["fast", "thorough"]
+# The best memories whatever they are, or only those that help to answer a message.
+Mode = Literal["search", "prompt"]
+# Why prompt mode quoted nothing.
+Silence = Literal["small_talk", "general_question", "nothing_relevant"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -17,7 +21,9 @@ class Query:
 
     text: str
     limit: int = 10
+    mode: Mode = "search"
     now: datetime | None = None
+    timezone: str | None = None
     effort: Effort = "fast"
     filter: Filter = field(default_factory=Filter)
     also: tuple[str, ...] = ()
@@ -46,6 +52,7 @@ class Ranking:
 
     found: tuple[Found, ...] = ()
     degraded: tuple[str, ...] = ()
+    silence: Silence | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,13 +7,13 @@ size is exactly the frame's plus its entries'.
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from functools import cache, partial
 
 from memory_service.domain.memory import Memory, Span
 from memory_service.domain.recall import FencedBlock, Found
 from memory_service.domain.space import Summary
-from memory_service.fence.quotes import as_lines, on_one_line, summary_line
+from memory_service.fence.quotes import as_lines, on_one_line, summary_line, today_line
 from memory_service.text.fence_tags import CLOSE, LABEL, OPEN
 from memory_service.text.tokens import count_tokens, count_within, longest_fit
 
@@ -56,12 +56,15 @@ def quote(
     query: str,
     max_tokens: int,
     with_ids: bool = False,
+    today: date | None = None,
 ) -> FencedBlock:
     """Quote what a search found, admitting the best first, one line each in time order.
 
-    Each hit's `requests` are left out, and a hit that has nothing else gets no line.
+    Each hit's `requests` are left out, and a hit that has nothing else gets no line. With `today`,
+    the block ends with that date, by which a model can tell how old a quote is.
     """
-    room = max_tokens - frame_tokens()
+    dated = today_line(today) if today else ""
+    room = max_tokens - frame_tokens() - count_tokens(dated)
     admitted: list[tuple[Found, str]] = []
     for rank, hit in enumerate(found, 1):
         render = partial(on_one_line, hit.memory, requests=hit.requests, with_id=with_ids)
@@ -78,7 +81,8 @@ def quote(
             admitted.append((hit, entry))
             room -= tokens
     in_time_order = sorted(admitted, key=lambda pair: _moment(pair[0].memory))
-    text = enclose(entry for _, entry in in_time_order)
+    lines = [entry for _, entry in in_time_order if entry]
+    text = enclose([*lines, dated]) if lines else ""
     quoted = tuple(hit for hit, entry in admitted if entry)
     listed = tuple(hit for hit, _ in admitted)
     return FencedBlock(text, max_tokens - room if text else 0, quoted, listed)

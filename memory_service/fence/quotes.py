@@ -1,7 +1,7 @@
 """Wording one memory as reported speech: when, who, and what was said."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import date, datetime
 
 from memory_service.domain.memory import Memory, Part, Role, Span
 from memory_service.domain.profile import ProfileLine
@@ -23,8 +23,8 @@ def _name(name: str | None) -> str:
     return f" “{one_line(name[:_LONGEST_NAME])}”" if name else ""
 
 
-def _day(moment: datetime) -> str:
-    return f"{_WEEKDAYS[moment.weekday()]} {moment.date().isoformat()}"
+def _day(moment: date) -> str:
+    return f"{_WEEKDAYS[moment.weekday()]} {date.isoformat(moment)}"
 
 
 def _speaker(memory: Memory, part: Part | None) -> Role:
@@ -107,3 +107,8 @@ def summary_line(text: str, written: datetime) -> str:
     """Quote a session's summary on one line."""
     source = "a summary of this conversation's earlier turns said"
     return f"- On {_day(written)}, {source}: “{one_line(text)}”\n"
+
+
+def today_line(today: date) -> str:
+    """Tell a model the date, in the form that the quotes have theirs."""
+    return f"- Today is {_day(today)}.\n"

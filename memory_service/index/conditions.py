@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from memory_service.domain.filter import Filter, metadata_tags, tag
 from memory_service.domain.memory import KINDS
 from memory_service.domain.times import to_micros
-from memory_service.index.encoding import Json, tag_number, tenant
+from memory_service.index.encoding import STATEMENT_TAG, Json, tag_number, tenant
 
 
 def within(spaces: Sequence[int]) -> Json:
@@ -13,9 +13,12 @@ def within(spaces: Sequence[int]) -> Json:
     return {"must": [_one_of("tenant", [tenant(space) for space in spaces])]}
 
 
-def matching(spaces: Sequence[int], only: Filter) -> Json:
+def matching(spaces: Sequence[int], only: Filter, *, only_statements: bool = False) -> Json:
     """Select the points that a search may return."""
-    return {"must": _admitted(spaces, only) + _required(only), "must_not": _excluded(only)}
+    required = _admitted(spaces, only) + _required(only)
+    if only_statements:
+        required.append(_one_of("tags", [tag_number(STATEMENT_TAG)]))
+    return {"must": required, "must_not": _excluded(only)}
 
 
 def of_tenant(name: str) -> Json:

@@ -61,11 +61,15 @@ class EmbeddedIndex:
         return None
 
     def search(self, spaces: Sequence[int], only: Filter, lists: Sequence[Search]) -> list[Hits]:
-        selection, corpus = conditions.matching(spaces, only), conditions.within(spaces)
+        kinds = {each.only_statements for each in lists}
+        selections = {k: conditions.matching(spaces, only, only_statements=k) for k in kinds}
         with self._turn():
             live = self._usable()
-            queries = [encode_search(each, live.stamp.dimensions) for each in lists]
-            found = self._call("search", live, selection, corpus, queries)
+            queries = [
+                encode_search(each, live.stamp.dimensions) | {"selection": each.only_statements}
+                for each in lists
+            ]
+            found = self._call("search", live, selections, conditions.within(spaces), queries)
         return [decode_hits(ids, scores) for ids, scores in found]
 
     def upsert(self, points: Sequence[Point]) -> None:

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from memory_service.domain.filter import metadata_tags, tag
-from memory_service.domain.memory import Memory
 from memory_service.domain.times import to_micros
 from memory_service.index.protocol import Dense, Hits, Point, Search, Sparse
 
@@ -18,6 +17,7 @@ Vector = list[float] | dict[str, list[Any]]  # dense, or the `indices` and `valu
 
 DENSE = "dense"
 KEYWORDS = "keywords"
+STATEMENT_TAG = tag("statement", True)
 
 _START_BITS = 24
 _MEMORY_BITS = 63 - _START_BITS
@@ -61,7 +61,7 @@ def encode_point(point: Point, dimensions: int) -> Json:
     return {
         "id": point.memory.pk << _START_BITS | point.start,
         "vector": vectors,
-        "payload": _payload(point.space, point.memory),
+        "payload": _payload(point),
     }
 
 
@@ -91,11 +91,13 @@ def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[first : first + size] for first in range(0, len(items), size))
 
 
-def _payload(space: int, memory: Memory) -> Json:
+def _payload(point: Point) -> Json:
+    space, memory = point.space, point.memory
     shared = _shared_tags(
         kind=memory.kind, session=memory.session, role=memory.role, agent=memory.agent
     )
     tags = [tag("memory", memory.id), *shared, *metadata_tags(memory.metadata)]
+    tags += [STATEMENT_TAG] * point.is_statement
     return {
         "tenant": tenant(space, scratchpad=memory.kind == "scratchpad"),
         "tags": sorted(set(map(tag_number, tags))),

@@ -75,12 +75,20 @@ class Shard:
         self._apply(edge.UpdateOperation.delete_points([each.id for each in records]), len(records))
         return following is not None
 
-    def search(self, only: Json, corpus: Json, lists: list[Json]) -> list[tuple[Any, Any]]:
+    def search(
+        self, selections: dict[Any, Json], corpus: Json, lists: list[Json]
+    ) -> list[tuple[Any, Any]]:
         """Return the ids and scores of each ranked list. IDF is counted within `corpus`."""
-        selection = _filter(only)
+        filters = {name: _filter(selection) for name, selection in selections.items()}
         params = edge.SearchParams(idf=edge.IdfParams(_filter(corpus)))
         requests = [
-            _request(each["using"], _vector(each["query"]), each["limit"], selection, params)
+            _request(
+                each["using"],
+                _vector(each["query"]),
+                each["limit"],
+                filters[each["selection"]],
+                params,
+            )
             for each in lists
         ]
         return [

@@ -37,6 +37,7 @@ class Point:
     start: int
     keywords: Sparse
     dense: Dense | None = None
+    is_statement: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,7 @@ class Search:
 
     vector: Dense | Sparse
     limit: int
+    only_statements: bool = False
 
 
 class Hits(NamedTuple):

@@ -94,8 +94,7 @@ class RemoteIndex:
 
     def search(self, spaces: Sequence[int], only: Filter, lists: Sequence[Search]) -> list[Hits]:
         with self._of_own_model() as (alias, stamp):
-            queries = [encode_search(each, stamp.dimensions) for each in lists]
-            requests = [_request(query, spaces, only) for query in queries]
+            requests = [_request(each, stamp.dimensions, spaces, only) for each in lists]
             found = call(self._client.query_batch_points, alias, requests)
         return [
             decode_hits([cast(int, p.id) for p in each.points], [p.score for p in each.points])
@@ -236,8 +235,11 @@ class RemoteIndex:
             call(self._client.delete, self._alias, body, ordering=_ORDERING, timeout=_WRITE_SECONDS)
 
 
-def _request(query: Json, spaces: Sequence[int], only: Filter) -> models.QueryRequest:
-    selection = conditions.matching(spaces, only)
+def _request(
+    search: Search, dimensions: int, spaces: Sequence[int], only: Filter
+) -> models.QueryRequest:
+    query = encode_search(search, dimensions)
+    selection = conditions.matching(spaces, only, only_statements=search.only_statements)
     tenants = [tenant(space) for space in spaces]
     tenants += [tenant(space, scratchpad=True) for space in spaces if only.blocks]
     request = {**query, "filter": selection, "with_payload": False}

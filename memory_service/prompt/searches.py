@@ -1,6 +1,5 @@
 """Deciding what to recall for a prompt, without repeating what it holds already."""
 
-import re
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
@@ -12,14 +11,6 @@ from memory_service.prompt.budget import Plan
 from memory_service.prompt.conversation import PromptTurn, TurnGroup
 from memory_service.prompt.window import WindowStart
 
-# Words that lean on what was just said.
-_LEANS_BACK = re.compile(
-    r"^\W*(?:and|but|also|so|then|(?:what|how) about)\b|\b(?:it|its|that|this|these|those|they|them"
-    r"|their|he|him|his|she|her|there|ones?|other|same|former|latter|else|more)\b",
-    re.IGNORECASE,
-)
-_FOLLOW_UP_WORDS = 12
-_FRAGMENT_WORDS = 3
 _PER_TURN = 400
 # A shorter passage may be inside a turn of the window by chance.
 _DISTINCTIVE = 20
@@ -40,32 +31,36 @@ class PromptSearch:
         return [hit for hit in found if hit.memory.id in self.previewed][:_MOST_BEHIND_PREVIEWS]
 
 
-def query_texts(plan: Plan) -> list[str]:
-    """Say what the conversation is about now. A follow-up gives two: alone, and in context."""
-    groups = plan.groups
-    if not groups:
-        return []
-    request = next((group for group in reversed(groups) if group.is_request), None)
-    asked = request.turns[0].text if request else ""
-    if request is not groups[-1]:
-        texts = [_as_query([group for group in groups[-2:] if group is not request]), asked]
+def current_request(plan: Plan) -> str:
+    """Give the user's latest words in the prompt, or "" if it has none."""
+    request = next((group for group in reversed(plan.groups) if group.is_request), None)
+    return request.turns[0].text if request else ""
+
+
+def query_texts(plan: Plan, leans_back: bool) -> list[str]:
+    """Say what the conversation is about now.
+
+    An agent in mid-task is searched for by its latest steps as well as by the request. A request
+    that `leans_back` on what was just said is searched for both alone and with that.
+    """
+    groups, asked = plan.groups, current_request(plan)
+    if groups and not groups[-1].is_request:
+        texts = [_as_query([group for group in groups[-2:] if not group.is_request]), asked]
     else:
-        words = len(asked.split(maxsplit=_FOLLOW_UP_WORDS))
-        leans = words <= _FRAGMENT_WORDS or (
-            words <= _FOLLOW_UP_WORDS and _LEANS_BACK.search(asked)
-        )
-        texts = [asked, _as_query(groups[-3:])] if leans and len(groups) > 1 else [asked]
+        texts = [asked, _as_query(groups[-3:])] if leans_back and len(groups) > 1 else [asked]
     return [text for text in texts if text.strip()]
 
 
-def searches_for(plan: Plan, options: Query, window: WindowStart | None) -> list[PromptSearch]:
+def searches_for(
+    plan: Plan, options: Query, window: WindowStart | None, *, leans_back: bool
+) -> list[PromptSearch]:
     """List the searches for a prompt. `options` are the caller's; their `text` is ignored."""
     outside = replace(options.filter, window=window, blocks=tuple(plan.left_out_blocks))
     # Some hits will be in view, so more are fetched than are wanted.
     wide = replace(options, limit=min(2 * options.limit + len(plan.shown_ids), _MOST_FETCHED))
     previewed = {str(turn.stored_at.id) for turn in _previews(plan)}
     searches = []
-    for text in query_texts(plan):
+    for text in query_texts(plan, leans_back):
         searches.append(PromptSearch(replace(wide, text=text, filter=outside)))
         if window and (inside := _inside(previewed, window.session, options.filter)):
             query = replace(options, text=text, filter=inside, also=(), limit=_MOST_FETCHED)
@@ -91,7 +86,9 @@ def merge_results(
     pks = dict.fromkeys(hit.memory.pk for turn in zip_longest(*unseen) for hit in turn if hit)
     chosen = (passages[pk] for pk in islice(pks, limit))
     degraded = dict.fromkeys(part for ranking in rankings for part in ranking.degraded)
-    return Ranking(tuple(sorted(chosen, key=lambda hit: -hit.score)), tuple(degraded))
+    found = tuple(sorted(chosen, key=lambda hit: -hit.score))
+    silence = rankings[0].silence if rankings and not found else None
+    return Ranking(found, tuple(degraded), silence)
 
 
 def _previews(plan: Plan) -> list[PromptTurn]:

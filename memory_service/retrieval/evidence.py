@@ -1,18 +1,19 @@
 """Lining up what the index and the database say about each candidate."""
 
 from collections.abc import Sequence
+from datetime import date
 from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from memory_service.domain.times import from_micros, local_time
 from memory_service.index.protocol import Hits
+from memory_service.language.traits import Trait, unpack_trait
 from memory_service.retrieval.index_lists import IndexLists
 from memory_service.retrieval.intent import Intent
-from memory_service.retrieval.query_vector import QueryVector
 from memory_service.store.candidates import Candidates
 from memory_service.text.keywords import terms
-from memory_service.text.traits import Trait
 
 Values = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -20,20 +21,17 @@ Flags = NDArray[np.bool_]
 REACH = 8  # turns on each side that count as context, if they are candidates themselves
 OFFSETS = np.arange(-REACH, REACH + 1)
 _FEWEST = 10  # different memories that the lists must hold, whatever the limit
+EPOCH = date(1970, 1, 1)
 _MICROS_A_DAY = 86_400_000_000
 _CLOSENESS_A_COVERAGE = 0.5  # what a full match of keywords is taken for, where there is no vector
 
 
 class Evidence:
-    """What is known of a query's candidates, as arrays with one column for each candidate.
+    """What is known of a query's candidates, as arrays with one column for each candidate."""
 
-    `vector` is None if the embedder is down, and keywords answered alone.
-    """
-
-    def __init__(
-        self, intent: Intent, vector: QueryVector | None, lists: IndexLists, candidates: Candidates
-    ) -> None:
-        self.intent, self.vector, self.lists, self.candidates = intent, vector, lists, candidates
+    def __init__(self, intent: Intent, lists: IndexLists, candidates: Candidates) -> None:
+        self.intent, self.lists, self.candidates = intent, lists, candidates
+        self.vector, self.kind = intent.vector, intent.kind
         self.count = len(candidates.pk)
         self._by_pk = candidates.pk.argsort()
         self._pks = candidates.pk[self._by_pk]
@@ -49,8 +47,25 @@ class Evidence:
         listed = (*self.lists.dense.memories.tolist(), *self.lists.keywords.memories.tolist())
         return self.lists.cut and len(set(map(digests.get, listed)) - {None}) < max(limit, _FEWEST)
 
-    def has(self, trait: Trait) -> Flags:
-        return (self.candidates.traits & trait.value).astype(bool)
+    def trait(self, trait: Trait) -> Values:
+        """Give the strength of a trait in each candidate, from 0 to 1."""
+        return unpack_trait(self.candidates.traits, trait)
+
+    def best_in_session(self, values: Values) -> Values:
+        """Give each candidate the highest value of any in its session."""
+        starts = np.flatnonzero(np.diff(self.candidates.thread, prepend=0))
+        return np.repeat(np.maximum.reduceat(values, starts), np.diff(starts, append=self.count))
+
+    @cached_property
+    def by_assistant(self) -> Flags:
+        return np.equal(self.candidates.role, "assistant")
+
+    @cached_property
+    def local_days(self) -> NDArray[np.int64]:
+        """The day on which each was said by the user's clock, counted from 1970."""
+        times = zip(self.candidates.micros.tolist(), self.candidates.utc_offset, strict=True)
+        local = (local_time(from_micros(at), offset, self.intent.timezone) for at, offset in times)
+        return np.array([(moment.date() - EPOCH).days for moment in local])
 
     def column(self, hits: Hits, values: NDArray[np.float32]) -> Values:
         """For each candidate, the value of its best passage in a list, or 0."""
@@ -77,7 +92,7 @@ class Evidence:
 
     @cached_property
     def days(self) -> NDArray[np.int64]:
-        """The day on which each was said, counted from 1970."""
+        """The day on which each was said in UTC, counted from 1970."""
         return self.candidates.micros // _MICROS_A_DAY
 
     @cached_property
@@ -91,7 +106,7 @@ class Evidence:
         if self.vector:
             if len(last := self.lists.dense.scores[-1:]) and self.bm25.any():
                 known[self.bm25.argmax()] = max(0, self.vector.closeness(last).item())
-            for hits in (self.lists.dense, self.lists.dated):
+            for hits in (self.lists.dense, self.lists.statements, self.lists.dated):
                 known = np.maximum(known, self.column(hits, self.vector.closeness(hits.scores)))
         return np.where(self._unembedded, self.coverage * _CLOSENESS_A_COVERAGE, known)
 

@@ -1,67 +1,75 @@
-"""What a query asks for, read from its words alone."""
+"""Understanding a query: its keywords, the days that it names, its vector and its kind."""
 
 import re
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date
 
+from memory_service.language.messages import MessageChances
+from memory_service.retrieval.query_vector import QueryVector
 from memory_service.text.dates import Period, find_periods
 from memory_service.text.keywords import query_terms
 
-_QUERY_CHARS = 4000
+QUERY_CHARS = 4000  # the rest of a query is not read
+_SHORT_BYTES, _LONG_BYTES = 80, 250
 _MAX_TERM_LISTS = 10
 _MAX_PERIODS = 4
-
-_WHEN = re.compile(
-    r"\b(?:when|how long|ago|(?:what|which) (?:date|day|month|year|time)"
-    r"|how many (?:days|weeks|months|years))\b"
-)
-_ASSISTANT = re.compile(
-    r"\b(?:you|assistant)(?:'ve| have| had)? (?:\w+ly )?(?:\w+ed|said|told|gave|wrote|made|sent)\b"
-    r"|\bdid (?:you|the assistant)\b|\b(?:previous|earlier|last) (?:chat|conversation)"
-    r"|\bremind me (?:of )?(?:the|that|what the|which)\b"
-    r"|\byour (?:\w+ )?(?:advice|answer|idea|recommendation|suggestion)"
-)
-_SELF = re.compile(r"\b(?:i|my|the user)\b")
-_PAST = re.compile(r"\b(?:did|was|were|had|has|have \w+ed|used to|first|originally|before)\b")
-_PRESENT = re.compile(r"\b(?:now|current(?:ly)?|these days|latest|still|recent(?:ly)?)\b")
-_TASTE = re.compile(r"\b(?:favou?rite|like|love|enjoy|prefer|hobb|interest)")
+_RARE_KIND = 0.35  # the heads are slow to say yes to these kinds, and seldom wrong when they do
 # A code, a version, a number or a path; but not a year, a day or a hyphenated word.
 _IDENTIFIER = re.compile(r"(?!(?:19|20)\d\d$|\d+(?:st|nd|rd|th)$)(?=.{4}).*[\d_./]")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Intent:
-    """`groups` has a term in each; in a long query, several share one. The flags know English."""
+    """What a search knows of its query.
+
+    `groups` has a keyword in each; in a long query, several share one. `vector` is None if the
+    embedder is down, and then every chance in `kind` is 0. `timezone` is that of the `periods`.
+    """
 
     text: str
     groups: tuple[tuple[str, ...], ...]
     periods: tuple[Period, ...]
-    asks_when: bool
-    asks_assistant: bool
-    asks_self: bool
-    asks_past: bool
-    asks_present: bool
-    asks_taste: bool
+    timezone: str | None
+    vector: QueryVector | None
+    kind: MessageChances
 
     @property
     def identifying(self) -> list[bool]:
         """Which of the groups hold an identifier."""
         return [any(map(_IDENTIFIER.match, group)) for group in self.groups]
 
+    @property
+    def leans_back(self) -> bool:
+        """Whether it needs the turns before it to be understood."""
+        return self.kind.leans_back > _RARE_KIND
 
-def read_intent(query: str, now: datetime) -> Intent:
-    query = query[:_QUERY_CHARS]
-    terms = query_terms(query)
+    @property
+    def asks_for_requests(self) -> bool:
+        """Whether it asks what the user had asked for, so that those requests must be quoted."""
+        return self.kind.asks_request > _RARE_KIND
+
+    @property
+    def blend(self) -> tuple[float, float, float]:
+        """How much it is a question, a task to tailor, and a long message. They add up to 1."""
+        size = (len(self.text.encode()) - _SHORT_BYTES) / (_LONG_BYTES - _SHORT_BYTES)
+        long = min(max(size, 0.0), 1.0)
+        task = self.kind.asks_advice * (1 - long)
+        return 1 - task - long, task, long
+
+    @property
+    def wants_last_session(self) -> bool:
+        return self.kind.last_time > _RARE_KIND and not self.periods
+
+
+def read_intent(text: str, today: date, timezone: str | None, vector: QueryVector | None) -> Intent:
+    """Read a query's keywords and dates. Phrases such as "last week" count from `today`."""
+    terms = query_terms(text)
     count = min(len(terms), _MAX_TERM_LISTS)
-    words = query.lower().replace("’", "'")
     return Intent(
-        text=query,
+        text=text,
         groups=tuple(tuple(terms[first::count]) for first in range(count)),
-        periods=tuple(find_periods(query, now.date())[:_MAX_PERIODS]),
-        asks_when=bool(_WHEN.search(words)),
-        asks_assistant=bool(_ASSISTANT.search(words)),
-        asks_self=bool(_SELF.search(words)),
-        asks_past=bool(_PAST.search(words)),
-        asks_present=bool(_PRESENT.search(words)),
-        asks_taste=bool(_TASTE.search(words)),
+        periods=tuple(find_periods(text, today)[:_MAX_PERIODS]),
+        timezone=timezone,
+        vector=vector,
+        kind=vector.kind if vector else MessageChances(),
     )

@@ -5,15 +5,21 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import structlog
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from memory_service.domain.errors import SetupError
+from memory_service.retrieval.episodes import episode_boosts
 from memory_service.retrieval.evidence import Evidence, Values
 from memory_service.retrieval.selection import Selected
 from memory_service.retrieval.signals import SIGNALS, measure_signals
 
 BUILT_IN = Path(__file__).with_name("weights.json")
 _LEADERS = 3
+# Only weights that were fitted to an earlier release's signals and model name this signal.
+_EARLIER_RELEASE = b'"refers_to_date"'
+
+log = structlog.get_logger()
 
 
 class _Frozen(BaseModel):
@@ -21,13 +27,17 @@ class _Frozen(BaseModel):
 
 
 class Calibration(_Frozen):
-    """The log-odds that a result is relevant: a weight for each of `calibration_inputs`."""
+    """The log-odds that a result is relevant: a weight for each of `calibration_inputs`.
+
+    `prompt_cut` is the lowest score that prompt mode quotes.
+    """
 
     bias: float
     lead: float = Field(ge=0)
     closeness: float
     coverage: float
     reranker: float = 0
+    prompt_cut: float = Field(0, ge=0, le=1)
 
     def scores(self, evidence: Evidence, results: Sequence[Selected]) -> list[float]:
         """Estimate how likely each result is to be relevant, from 0 to 1."""
@@ -39,13 +49,17 @@ class Calibration(_Frozen):
         return [round(score, 4) for score in ((1 + np.tanh(odds / 2)) / 2).tolist()]
 
 
-CALIBRATION_INPUTS = tuple(Calibration.model_fields)
+CALIBRATION_INPUTS = tuple(name for name in Calibration.model_fields if name != "prompt_cut")
 
 
 class Scorer(_Frozen):
-    """The weights of a fit. A signal that is left out has no weight, and is not computed."""
+    """The weights of a fit. A signal that is left out has no weight, and is not computed.
 
-    signals: dict[str, float] = Field(min_length=1)
+    A signal has three weights: for a question, for a task to tailor and for a long message. A
+    query's own is their `Intent.blend`. Keywords, for one, decide a question but mislead a task.
+    """
+
+    signals: dict[str, tuple[float, float, float]] = Field(min_length=1)
     reranker: float = Field(ge=0)
     fast: Calibration
     thorough: Calibration
@@ -57,19 +71,24 @@ class Scorer(_Frozen):
         return self
 
     def weigh(self, evidence: Evidence) -> Values:
-        """Give each signal's part of each candidate's raw score, which is a column's sum."""
+        """Give each signal's part of each candidate's raw score, which is a column's sum.
+
+        The last row is what a candidate gains by belonging to the best one's episode.
+        """
         if not evidence.count:
-            return np.zeros((len(self.signals), 0))
-        weights = np.array(list(self.signals.values()))
-        contributions: Values = measure_signals(evidence, self.signals) * weights[:, None]
-        return contributions
+            return np.zeros((len(self.signals) + 1, 0))
+        weights = np.array(list(self.signals.values())) @ evidence.intent.blend
+        weighed = measure_signals(evidence, self.signals) * weights[:, None]
+        return np.vstack([weighed, episode_boosts(evidence, weighed.sum(axis=0))])
 
     def explain(self, contributions: Values, result: Selected) -> dict[str, float]:
         """Give each signal's share of a rank, the largest first.
 
         Those that count against are negative, and their sizes add up to 1.
         """
-        own = dict(zip(self.signals, contributions[:, result.place].tolist(), strict=True))
+        own = dict(
+            zip([*self.signals, "episode"], contributions[:, result.place].tolist(), strict=True)
+        )
         own["reranker"] = result.boost
         total = sum(map(abs, own.values()))
         ordered = sorted(own.items(), key=lambda item: -item[1])
@@ -98,7 +117,10 @@ def load_scorer(path: Path | None = None) -> Scorer:
     """Read a file of weights, or the built-in one."""
     path = path or BUILT_IN
     try:
-        return Scorer.model_validate_json(path.read_bytes())
+        if _EARLIER_RELEASE in (written := path.read_bytes()):
+            log.warning("using the built-in weights: MEMORY_RANKER_WEIGHTS must be fitted again")
+            return load_scorer()
+        return Scorer.model_validate_json(written)
     except OSError as error:
         problem = error.strerror
     except ValidationError as error:

@@ -108,11 +108,17 @@ def _best_start(pk: int, lists: IndexLists) -> int | None:
     """Find where a memory's best passage starts. None if it is only a hit's neighbour."""
     votes: dict[int, float] = defaultdict(float)
     share = 1 / max(1, len(lists.terms))
-    voters = [(lists.dense, 1.0), (lists.keywords, 1.0), (lists.dated, 0.5)]
+    voters = [
+        (lists.dense, 1.0),
+        (lists.statements, 0.5),
+        (lists.keywords, 1.0),
+        (lists.dated, 0.5),
+    ]
+    by_meaning = (lists.dense, lists.statements, lists.dated)
     for hits, weight in voters + [(hits, share) for hits in lists.terms]:
         places = np.flatnonzero(hits.memories == pk)
         if len(places):
-            floor = hits.scores[-1] if hits is lists.dense or hits is lists.dated else 0
+            floor = hits.scores[-1] if any(hits is each for each in by_meaning) else 0
             values = (hits.scores[places] - floor) / ((hits.scores[0] - floor) or 1)
             for start, value in zip(hits.starts[places].tolist(), values.tolist(), strict=True):
                 votes[start] += weight * value

@@ -4,26 +4,17 @@ Each is scaled to about 1 for a strong case, so that the fit's penalty treats th
 """
 
 from collections.abc import Callable, Iterable
-from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_service.retrieval.evidence import OFFSETS, REACH, Evidence, Flags, Values
-from memory_service.text.traits import Trait
+from memory_service.retrieval.evidence import EPOCH, OFFSETS, REACH, Evidence, Flags, Values
+from memory_service.store.candidates import OPENING_TURNS
 
 Signal = Callable[[Evidence], Values | Flags]
 
 # A row for each offset. A topic runs on more than it leads in.
 _FADE = (np.where(OFFSETS < 0, 0.8, 0.7) ** abs(OFFSETS))[:, None]
-_EPOCH = date(1970, 1, 1)
-# How many days before it was said lies what a text speaks of: at least, and at most.
-_LOOKS_BACK = {
-    Trait.LAST_DAYS: (1, 14),
-    Trait.LAST_MONTH: (14, 62),
-    Trait.LAST_YEAR: (120, 730),
-    Trait.AHEAD: (-45, -1),
-}
 
 
 def _meaning_rank(e: Evidence) -> Values:
@@ -42,7 +33,7 @@ def _answer(e: Evidence) -> Values:
     """Follows another speaker's question that matches, as "Yes, in Porto" may."""
     before, name, role = e.neighbours[REACH - 1], e.candidates.name, e.candidates.role
     replies = (name.take(before, mode="clip") != name) | (role.take(before, mode="clip") != role)
-    return np.where(replies, np.append(e.match * e.has(Trait.ASKS), 0)[before], 0)
+    return np.where(replies, np.append(e.match * e.trait("asks"), 0)[before], 0)
 
 
 def _topic(e: Evidence) -> Values:
@@ -69,23 +60,16 @@ def _speaker(e: Evidence) -> Values:
 def _days_after(e: Evidence) -> Iterable[tuple[NDArray[np.int64], NDArray[np.int64]]]:
     """For each period in the query, how long after its first day and its last each was said."""
     for first, last in e.intent.periods:
-        yield e.days - (first - _EPOCH).days, e.days - (last - _EPOCH).days
+        yield e.local_days - (first - EPOCH).days, e.local_days - (last - EPOCH).days
 
 
 def _date(e: Evidence) -> Values:
-    """Said in the period, or soon after it."""
+    """Was said in the query's period or soon after it, or else in the session that it means."""
+    if e.intent.wants_last_session:
+        return np.isin(e.candidates.pk, e.lists.dated.memories).astype(np.float64)
     value = np.zeros(e.count)
     for first, last in _days_after(e):
         value = np.maximum(value, np.exp(np.minimum(first, 0) - np.maximum(last, 0) / 4))
-    return value
-
-
-def _refers_to_date(e: Evidence) -> Flags:
-    """Points at the query's period, as "last month" does at March when said in April."""
-    value = np.zeros(e.count, bool)
-    for first, last in _days_after(e):
-        for trait, (least, most) in _LOOKS_BACK.items():
-            value |= e.has(trait) & (first >= least) & (last <= most)
     return value
 
 
@@ -94,17 +78,25 @@ def _latest(e: Evidence) -> Values:
     statements would crowd this one out.
     """
     value = np.zeros(e.count)
-    closeness = e.closeness * ~_assistant(e)
+    closeness = e.closeness * ~e.by_assistant
     on_topic = np.flatnonzero((closeness >= closeness.max() / 2) & (e.coverage > 0))
-    if len(on_topic) and not (e.intent.asks_past or e.intent.asks_when or e.intent.periods):
+    if len(on_topic) and not (max(e.kind.asks_past, e.kind.asks_when) > 0.5 or e.intent.periods):
         newest = on_topic[np.lexsort((closeness[on_topic], e.days[on_topic]))[-1]]
         stated = on_topic[e.coverage[on_topic] >= 0.99 * e.coverage[on_topic].max()]
         value[newest] = np.log(len(np.unique(e.days[stated])))
     return value
 
 
-def _assistant(e: Evidence) -> Flags:
-    return np.equal(e.candidates.role, "assistant")
+def _opens_session(e: Evidence) -> Flags:
+    """Is how the user opened a session, which names the matter that it took up."""
+    return (e.candidates.seq > 0) & (e.candidates.seq <= OPENING_TURNS) & ~e.by_assistant
+
+
+def _recent(e: Evidence) -> Values:
+    """Is among the newer candidates, if the query asks about the present."""
+    micros = e.candidates.micros
+    newness: Values = (micros - micros.min()) / max(1, np.ptp(micros))
+    return newness * e.kind.asks_present
 
 
 SIGNALS: dict[str, Signal] = {
@@ -115,22 +107,21 @@ SIGNALS: dict[str, Signal] = {
     "first_mention": _first_mention,
     "answer": _answer,
     "topic": _topic,
+    "session": lambda e: e.best_in_session(e.closeness) * 3,
     "opening": lambda e: 2 / (1 + np.maximum(e.candidates.seq, 1)),
+    "opens_session": _opens_session,
     "speaker": _speaker,
-    "about_listener": lambda e: e.has(Trait.ABOUT_LISTENER),
-    "assistant": lambda e: _assistant(e) & (not e.intent.asks_assistant),
-    "assistant_self": lambda e: (
-        _assistant(e) & (e.intent.asks_self and not e.intent.asks_assistant)
-    ),
-    "assistant_asked": lambda e: _assistant(e) & e.intent.asks_assistant,
+    "about_listener": lambda e: e.trait("about_listener"),
+    "assistant": lambda e: np.where(e.by_assistant, 1 - e.kind.asks_assistant, 0),
+    "assistant_asked": lambda e: np.where(e.by_assistant, e.kind.asks_assistant, 0),
     "date": _date,
-    "refers_to_date": _refers_to_date,
-    "tells_time": lambda e: e.has(Trait.TELLS_TIME) & bool(e.intent.asks_when or e.intent.periods),
+    "tells_time": lambda e: e.trait("tells_time") * max(e.kind.asks_when, bool(e.intent.periods)),
     "latest": _latest,
-    "change": lambda e: e.has(Trait.CHANGE) & e.intent.asks_present,
-    "event": lambda e: e.has(Trait.EVENT),
-    "taste": lambda e: e.has(Trait.TASTE) & e.intent.asks_taste,
-    "only_asks": lambda e: e.has(Trait.ONLY_ASKS),
+    "recent": _recent,
+    "event": lambda e: e.trait("event"),
+    "statement": lambda e: e.trait("statement"),
+    "taste": lambda e: np.maximum(e.trait("fact"), e.trait("taste")),
+    "only_asks": lambda e: e.trait("only_asks"),
     "note": lambda e: (e.candidates.seq == 0) * e.match,
 }
 

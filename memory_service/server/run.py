@@ -14,12 +14,14 @@ import uvicorn
 from fastapi import FastAPI
 
 from memory_service.domain.errors import SetupError
+from memory_service.domain.times import utc_now
 from memory_service.inference.embedder import load_embedder
 from memory_service.server.app import create_app
 from memory_service.server.logs import configure_logs
 from memory_service.server.runtime import Runtime, assemble, build_keys
 from memory_service.server.storage import open_storage
 from memory_service.settings import Settings
+from memory_service.text.dates import find_periods
 from memory_service.text.tokens import count_tokens
 from memory_service.web.loopback import is_loopback
 
@@ -46,7 +48,8 @@ def serve(settings: Settings, *, with_worker: bool, on_ready: Callable[[str, boo
         _require_shared_index(settings, "--no-worker")
     with _running(settings, with_worker, listens=True) as runtime, listen(settings) as listener:
         server = http_server(create_app(runtime.services, settings))
-        count_tokens("")  # load the table now, not in the first recall
+        count_tokens("")  # load these tables now, not in the first recall
+        find_periods("ayer", utc_now().date())
         gc.freeze()  # full collections would walk all that was imported, in mid-request
         # Uvicorn raises the signal again once it has drained, which would skip the clean-up.
         _on_signal(lambda: setattr(server, "should_exit", True))

@@ -70,7 +70,8 @@ def assemble(
     It refuses an index that another model built, and queues a rebuild of a missing one.
     """
     for_heads = embedder_for_heads(embedder, settings.cache_dir)
-    rebuilder = Rebuilder(database, index, embedder)
+    named = "embedding_model" in settings.model_fields_set
+    rebuilder = Rebuilder(database, index, embedder, for_heads, replaces_former_default=not named)
     try:
         rebuilder.ensure()
     except UnavailableError as error:
@@ -87,7 +88,8 @@ def assemble(
     erasing = ErasureJobs(database, index, spaces)
     writer = Writer(database, spaces, intake, settings.max_messages, settings.max_pending)
     defuser, labeller = Defuser(for_heads, database), Labeller(database, for_heads)
-    recall = Recall(database, spaces, index, QueryEmbedder(embedder), scorer, reranker, defuser)
+    query_embedder = QueryEmbedder(embedder, for_heads)
+    recall = Recall(database, spaces, index, query_embedder, scorer, reranker, defuser)
     memories, scratchpad = Memories(database, spaces, intake), Scratchpad(database, spaces, intake)
     context = ContextBuilder(database, spaces, recall, redactor, bool(settings.llm_model))
     services = Services(
@@ -109,7 +111,11 @@ def assemble(
     )
     llm_caller = LlmCaller(Llm.of(settings), intake.admit)
     llm_lane = [job(database, spaces, llm_caller).step() for job in (Summarizer, Reviewer)]
-    lanes = [*IndexJobs(database, index, embedder, labeller).lanes(), *erasing.lanes(), llm_lane]
+    lanes = [
+        *IndexJobs(database, index, embedder, for_heads, labeller).lanes(),
+        *erasing.lanes(),
+        llm_lane,
+    ]
     periodic_tasks = [
         *erasing.periodic_tasks(),
         *rebuilder.periodic_tasks(),

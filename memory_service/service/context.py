@@ -7,9 +7,8 @@ from typing import Any, Literal
 from memory_service.domain.access import Readable
 from memory_service.domain.errors import InvalidError, UnavailableError
 from memory_service.domain.ids import check_id
-from memory_service.domain.recall import FencedBlock, Found, Query
+from memory_service.domain.recall import FencedBlock, Found, Query, Silence
 from memory_service.domain.space import Space
-from memory_service.fence.block import quote
 from memory_service.metrics import DEGRADED, STAGE_SECONDS
 from memory_service.prompt import formats
 from memory_service.prompt.budget import Budget, Overflow, Plan, StandingContext, plan
@@ -17,7 +16,7 @@ from memory_service.prompt.client_messages import read_client_messages
 from memory_service.prompt.conversation import Conversation
 from memory_service.prompt.cost import Message, json_cost
 from memory_service.prompt.layout import Tokens, lay_out, tally
-from memory_service.prompt.searches import merge_results, searches_for
+from memory_service.prompt.searches import current_request, merge_results, searches_for
 from memory_service.prompt.stored_session import AFTER_LAST_SEQ, read_session, unstored_request
 from memory_service.prompt.window import WindowStart
 from memory_service.service.recall import Recall, SearchScope
@@ -30,7 +29,7 @@ from memory_service.text.unicode import storable
 
 Format = Literal["openai", "anthropic"]
 
-_DEFAULT_OPTIONS = Query(text="")
+_DEFAULT_OPTIONS = Query(text="", mode="prompt")
 _IDS_LOOKED_UP = 100
 
 
@@ -38,12 +37,14 @@ _IDS_LOOKED_UP = 100
 class Prompt:
     """The messages for a model, and an account of what went into them.
 
-    `system` is set only in Anthropic's format. `quoted` is what was recalled, best first.
+    `system` is set only in Anthropic's format. `quoted` is what was recalled, best first, and
+    `silence` says why prompt mode recalled nothing.
     """
 
     messages: Sequence[Message]
     system: str | None = None
     quoted: tuple[Found, ...]
+    silence: Silence | None
     dropped: int
     degraded: tuple[str, ...]
     tokens: Tokens
@@ -111,7 +112,7 @@ class ContextBuilder:
                 first = planned.window[0].seq if planned.window else AFTER_LAST_SEQ
                 state = _read_state(transcript, planned, first, overflow)
         missing = [*planned.cut, *state.warnings, *self._request_summary(access, state)]
-        recalled, unavailable = self._recall_into(planned, scope, options, state.window)
+        recalled, unavailable, silence = self._recall_into(planned, scope, options, state.window)
 
         turns = formats.with_valid_ids(lay_out(planned, recalled))
         if format == "anthropic":
@@ -119,6 +120,7 @@ class ContextBuilder:
         prompt = Prompt(
             messages=[turn.message for turn in turns],
             quoted=recalled.quoted,
+            silence=silence,
             dropped=state.dropped,
             degraded=_reported(missing, unavailable),
             tokens=tally(planned, recalled, turns, budget.reserved),
@@ -165,13 +167,14 @@ class ContextBuilder:
                 max_tokens=max_tokens,
             )
         missing = [*planned.cut, *state.warnings, *self._request_summary(access, state)]
-        recalled, unavailable = self._recall_into(planned, scope, options, state.window)
+        recalled, unavailable, silence = self._recall_into(planned, scope, options, state.window)
 
         turns = lay_out(planned, recalled)
         kept = len(planned.system) + sum(len(group.turns) for group in planned.groups)
         return Prompt(
             messages=[turn.message for turn in turns],
             quoted=recalled.quoted,
+            silence=silence,
             dropped=len(messages) - kept,
             degraded=_reported(missing, unavailable),
             tokens=tally(planned, recalled, turns, budget.reserved),
@@ -194,20 +197,25 @@ class ContextBuilder:
 
     def _recall_into(
         self, planned: Plan, scope: SearchScope, options: Query, window: WindowStart | None
-    ) -> tuple[FencedBlock, tuple[str, ...]]:
-        """Recall into the room that is left, and name the parts of the search that failed."""
-        searches = searches_for(planned, options, window)
+    ) -> tuple[FencedBlock, tuple[str, ...], Silence | None]:
+        """Recall into the room that is left, and say what failed and why nothing came."""
+        if not scope.spaces:
+            return FencedBlock(), (), None
+        asked = replace(options, text=current_request(planned))
         try:
+            leans_back = (
+                bool(asked.text.strip()) and self.recall.understand(scope, asked).leans_back
+            )
+            searches = searches_for(planned, options, window, leans_back=leans_back)
             rankings = self.recall.search(scope, [search.query for search in searches])
         except UnavailableError:
-            return FencedBlock(), ("recall",)
+            return FencedBlock(), ("recall",), None
         own = scope.own.name if scope.own else None
         ranking = merge_results(planned, searches, rankings, own, options.limit)
-        asked = searches[0].query.text if searches else ""
-        found = self.recall.defuser.for_query(ranking.found, asked)
-        recalled = quote(found, query=asked, max_tokens=planned.recall_room)
+        first = searches[0].query if searches else asked
+        recalled = self.recall.quote(scope, first, ranking, planned.recall_room)
         no_room = ("recall",) if ranking.found and not recalled.listed else ()
-        return recalled, (*no_room, *ranking.degraded)
+        return recalled, (*no_room, *ranking.degraded), ranking.silence
 
     def _request_summary(self, access: Readable, state: _SessionState) -> list[str]:
         """Queue a summary of the dropped turns that lack one, and say why they do."""

@@ -14,7 +14,6 @@ from memory_service.domain.recall import Found
 from memory_service.domain.space import Summary
 from memory_service.fence.defuse import MARK, defused
 from memory_service.inference.embedder import Embedder
-from memory_service.language.messages import read_message
 from memory_service.language.requests import (
     Placed,
     RequestFinder,
@@ -31,7 +30,6 @@ from memory_service.worker.labelling import labels_version
 log = structlog.get_logger()
 
 _CACHED_SENTENCES = 20_000
-_ASKS_FOR_REQUESTS = 0.4
 
 
 class Defuser:
@@ -44,19 +42,11 @@ class Defuser:
 
     def __init__(self, embedder: Embedder, database: Database | None = None) -> None:
         self._database = database
-        self._embedder = embedder
         self._finder = RequestFinder(embedder, urgent=True)
         self._version = labels_version()
         self._key = secrets.token_bytes(16)
         self._cache: OrderedDict[bytes, list[Span]] = OrderedDict()
         self._lock = threading.Lock()
-
-    def for_query(self, found: Sequence[Found], query: str) -> list[Found]:
-        """Give each message its requests, sparing a user's if the query asks what they were."""
-        marked = self.with_requests(found)
-        if any(map(_quotes_a_users_request, marked)) and self._asks_for_requests(query):
-            return self.with_requests(found, keep_users=True)
-        return marked
 
     def with_requests(self, found: Sequence[Found], *, keep_users: bool = False) -> list[Found]:
         """Give each message the spans of its requests. Notes are not defused.
@@ -85,13 +75,6 @@ class Defuser:
         placed = [(span.start, Sentence(span.of(text), "tool")) for span in sentence_spans(text)]
         [spans] = self._requests_in([placed])
         return replace(summary, text=defused(text, Span(0, len(text)), spans) or MARK)
-
-    def _asks_for_requests(self, query: str) -> bool:
-        try:
-            vector = self._embedder.query(query)
-        except Exception:  # the search has reported that the embedder is down
-            return False
-        return read_message(query, vector).asks_request >= _ASKS_FOR_REQUESTS
 
     def _stored(self, memories: Sequence[Memory]) -> dict[int, list[Span]]:
         pks = [memory.pk for memory in memories if memory.role == "user"]
@@ -126,9 +109,3 @@ class Defuser:
     def _digest(self, sentence: Sentence) -> bytes:
         words = f"{sentence.speaker} {sentence.text}".encode(errors="replace")
         return blake2b(words, digest_size=16, key=self._key).digest()
-
-
-def _quotes_a_users_request(hit: Found) -> bool:
-    return hit.memory.role == "user" and any(
-        span.start < hit.span.end and hit.span.start < span.end for span in hit.requests
-    )

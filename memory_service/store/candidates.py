@@ -1,6 +1,6 @@
 """The ranker's reads: narrow rows for what the index found, and for the turns around it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +13,16 @@ from memory_service.domain.memory import KINDS, Span
 from memory_service.domain.space import Space
 from memory_service.store.database import Transaction
 from memory_service.store.list_parameters import numbers, one_of
-from memory_service.store.schema import jobs, memories, passages
-from memory_service.store.visibility import LIVE, Condition, live_values, matching
+from memory_service.store.schema import bodies, jobs, memories, passages, sessions
+from memory_service.store.visibility import LIVE, SPOKEN, Condition, live, live_values, matching
 
 Integers = NDArray[np.int64]
 
 _m = memories.c
 _NEIGHBOURS = 2  # on each side
+OPENING_TURNS = 2
+_SHORT_TURN = 4000  # characters; SQLite would load all of a longer text to give its start
+EPISODE_BEFORE, EPISODE_AFTER = 4, 8  # turns
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,18 +41,31 @@ class Candidates:
     waiting: Integers
     role: NDArray[np.object_]
     name: NDArray[np.object_]
+    utc_offset: NDArray[np.object_]
 
 
-def _around() -> sa.Select[Any]:
+def _around(seeds: str, before: int, after: int) -> sa.Select[Any]:
     seed, near = memories.alias("seed"), memories.alias("near")
-    close = near.c.seq.between(seed.c.seq - _NEIGHBOURS, seed.c.seq + _NEIGHBOURS)
+    close = near.c.seq.between(seed.c.seq - before, seed.c.seq + after)
     return (
         sa.select(near.c.pk)
         .join_from(seed, near, (near.c.session == seed.c.session) & close)
-        .where(seed.c.pk.in_(numbers("seeds")))
+        .where(seed.c.pk.in_(numbers(seeds)))
     )
 
 
+def _openings(seeds: str) -> sa.Select[Any]:
+    seed, first = memories.alias("seed"), memories.alias("first")
+    opens = (first.c.session == seed.c.session) & (first.c.seq <= OPENING_TURNS)
+    return sa.select(first.c.pk).join_from(seed, first, opens).where(seed.c.pk.in_(numbers(seeds)))
+
+
+_WANTED = sa.union_all(
+    numbers("hits"),
+    _around("seeds", _NEIGHBOURS, _NEIGHBOURS),
+    _openings("seeds"),
+    _around("leaders", EPISODE_BEFORE, EPISODE_AFTER),
+)
 _ROWS = sa.select(
     _m.pk,
     sa.case((_m.seq.is_(None), -_m.pk), else_=_m.session),
@@ -57,9 +73,9 @@ _ROWS = sa.select(
     sa.type_coerce(_m.created_at, sa.BigInteger),
     *(_m.traits, _m.digest),
     sa.exists().where(jobs.c.topic == "index", jobs.c.subject == _m.pk),
-    *(_m.role, _m.name),
+    *(_m.role, _m.name, _m.utc_offset),
 ).where(
-    _m.pk.in_(sa.union_all(_around(), numbers("hits"))),
+    _m.pk.in_(_WANTED),
     _m.traits.is_not(None),  # its keywords have been indexed
     ~_m.superseded,
 )
@@ -73,7 +89,7 @@ def _rows(*visible: Condition) -> sa.Executable:
 _UNFILTERED = _rows(LIVE & one_of(_m.kind, KINDS))  # building it takes as long as running it
 
 _LATEST = (
-    sa.select(_m.name, _m.role)
+    sa.select(_m.pk, _m.name, _m.role, _m.size)
     .where(_m.space == sa.bindparam("space"))
     .order_by(_m.position.desc())
     .limit(200)
@@ -84,31 +100,60 @@ _SPEAKERS = (
 )
 
 
+_RECENT_OPENINGS = (
+    sa.select(sa.func.substr(bodies.c.text, 1, sa.bindparam("characters", type_=sa.Integer)))
+    .join_from(_LATEST, bodies, bodies.c.pk == _LATEST.c.pk)
+    .where(_LATEST.c.role == "user", _LATEST.c.size <= _SHORT_TURN)
+    .order_by(_LATEST.c.pk.desc())
+    .limit(sa.bindparam("turns"))
+)
+
+
 def read(
     tx: Transaction,
     spaces: Sequence[Space],
     only: Filter,
     hits: Sequence[int],
     seeds: Sequence[int],
+    leaders: Sequence[int],
 ) -> Candidates:
-    """Read those of the `hits`, and of the `seeds`' neighbours, that may be recalled."""
+    """Read the `hits` and the turns around the best of them, as far as they may be recalled.
+
+    Each of the `seeds` brings its neighbours and its session's opening, and each of the `leaders`
+    as many turns as an episode may span.
+    """
     if len(spaces) == 1 and only == Filter():
         [space] = spaces
         query, values = _UNFILTERED, live_values(space)
     else:
         query, values = _rows(*(matching(space, only) for space in spaces)), {}
-    found = tx.tuples(query, {"hits": hits, "seeds": seeds, **values})
-    *figures, role, name = list(zip(*found, strict=True)) or [()] * 9
+    found = tx.tuples(query, {"hits": hits, "seeds": seeds, "leaders": leaders, **values})
+    *figures, role, name, offset = list(zip(*found, strict=True)) or [()] * 10
     columns = np.array(figures, np.int64)
     order = np.lexsort((columns[2], columns[1]))
     pk, thread, seq, micros, traits, digest, waiting = columns[:, order]
-    roles, names = np.array([role, name], object)[:, order]
-    return Candidates(pk, thread, seq, micros, traits, digest, waiting, roles, names)
+    roles, names, offsets = np.array([role, name, offset], object)[:, order]
+    return Candidates(pk, thread, seq, micros, traits, digest, waiting, roles, names, offsets)
 
 
 def speakers(tx: Transaction, spaces: Sequence[Space]) -> set[str]:
     """Read the names on each space's latest turns."""
     return {name for space in spaces for (name,) in tx.tuples(_SPEAKERS, {"space": space.pk})}
+
+
+def recent_openings(tx: Transaction, space: Space, turns: int, characters: int) -> list[str]:
+    """Read how the space's latest short turns by users begin."""
+    values = {"space": space.pk, "turns": turns, "characters": characters}
+    return [opening for (opening,) in tx.tuples(_RECENT_OPENINGS, values)]
+
+
+def last_session(tx: Transaction, space: Space, other_than: Collection[str]) -> str | None:
+    """Name the session of the turn that was said last, passing over some sessions."""
+    named = sessions.c.name
+    spoken = sa.select(named).join_from(memories, sessions, sessions.c.pk == _m.session)
+    spoken = spoken.where(live(space), SPOKEN, named.not_in(other_than))
+    name: str | None = tx.value(spoken.order_by(_m.created_at.desc(), _m.pk.desc()).limit(1))
+    return name
 
 
 def passages_within(tx: Transaction, ranges: Mapping[int, Span]) -> dict[int, list[Span]]:

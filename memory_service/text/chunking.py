@@ -38,7 +38,7 @@ class Chunker:
         """Yield the passages from `start` on. Only white space and fenced blocks are left out."""
         return _spans(text, start, self._first_passage)
 
-    def outline(self, text: str, start: int = 0) -> Iterator[Span]:
+    def keyword_spans(self, text: str, start: int = 0) -> Iterator[Span]:
         """Yield passages as `spans` does, but leave a short text whole, which needs no tokens.
 
         Each of these begins where one of the `spans` does.

@@ -13,7 +13,7 @@ import Stemmer
 
 from memory_service.text.english import BASE_FORMS, STOP_WORDS
 
-ANALYSER = "2"  # Change it whenever `passage_vector` or `traits` changes: the index is rebuilt.
+ANALYSER = "2"  # Change it whenever a point's keywords or traits change: the index is rebuilt.
 
 _K1, _B, _TYPICAL_TERMS = 1.2, 0.4, 40  # BM25
 _COMMON_CHARS = 20

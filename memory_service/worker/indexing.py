@@ -3,8 +3,8 @@
 A step takes a bounded portion of passages from each job and keeps its place in the job's cursor,
 so a 2 MB text is many short steps between which others have their turn.
 
-Cutting a short text would take longer than all else in the keyword step, so there it is one point.
-The embedding step cuts it, and its first passage replaces that point.
+The keyword step indexes a short text whole, since cutting it would take longer than all else. The
+embedding step replaces that point with one for each passage, and judges the memory's traits.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,17 +12,17 @@ from dataclasses import dataclass
 from itertools import groupby, islice, zip_longest
 
 from memory_service.domain.memory import Memory, Span
-from memory_service.index.protocol import Index
+from memory_service.index.protocol import Index, Point
 from memory_service.inference.embedder import Embedder
 from memory_service.inference.priority import between_queries
+from memory_service.language.traits import pack_traits
 from memory_service.store import jobs, memories, passages
 from memory_service.store.database import Database, Transaction
 from memory_service.store.jobs import Job, Task
 from memory_service.text.chunking import is_short
-from memory_service.text.traits import traits
 from memory_service.worker.job_steps import BatchState, Commit, JobStep
 from memory_service.worker.labelling import Labeller
-from memory_service.worker.points import Passage, points
+from memory_service.worker.points import Passage, embedded_points, keyword_points
 
 _KEYWORD_JOBS, _KEYWORD_PASSAGES = 256, 768
 _EMBED_JOBS, _EMBED_PASSAGES = 96, 192
@@ -49,6 +49,7 @@ class IndexJobs:
     database: Database
     index: Index
     embedder: Embedder
+    for_heads: Embedder
     labeller: Labeller
 
     def lanes(self) -> list[list[JobStep]]:
@@ -61,42 +62,45 @@ class IndexJobs:
         return [[keywords], [keywords], [embed], [embed]]
 
     def _keywords(self, batch: Sequence[Job]) -> Commit:
-        portions = self._write(batch, _KEYWORD_PASSAGES, embedder=None)
-        flags = {
-            job.subject: traits(portion.memory.text)
-            for job, portion in between_queries(portions.items())
+        portions, todo = self._cut(batch, _KEYWORD_PASSAGES, self.embedder.chunker.keyword_spans)
+        self._write(keyword_points(todo), portions)
+        traits = {
+            job.subject: pack_traits(portion.memory.text)
+            for job, portion in portions.items()
             if portion.memory and portion.spans and job.cursor == 0
         }
 
         def commit(tx: Transaction, state: BatchState) -> None:
             existing = memories.existing(tx, [job.subject for job in state.current])
             spans = {j.subject: s.spans for j, s in portions.items() if j.subject in existing}
-            passages.record(tx, spans, {pk: flags[pk] for pk in existing & flags.keys()})
+            passages.record(tx, spans, {pk: traits[pk] for pk in existing & traits.keys()})
             _advance_jobs(tx, state, portions, then="embed")
 
         return commit
 
     def _embed(self, batch: Sequence[Job]) -> Commit:
-        portions = self._write(batch, _EMBED_PASSAGES, self.embedder)
-        begun = (portion.memory for job, portion in portions.items() if job.cursor == 0)
-        store_labels = self.labeller.label(filter(None, begun))
+        portions, todo = self._cut(batch, _EMBED_PASSAGES, self.embedder.chunker.spans)
+        points, traits = embedded_points(todo, self.embedder, self.for_heads)
+        self._write(points, portions)
+        first = (portion.memory for job, portion in portions.items() if job.cursor == 0)
+        store_labels = self.labeller.label(filter(None, first))
 
         def commit(tx: Transaction, state: BatchState) -> None:
             store_labels(tx)
+            begun = {job.subject for job in state.current if job.cursor == 0}
+            passages.set_traits(tx, {pk: traits[pk] for pk in begun & traits.keys()})
             _advance_jobs(tx, state, portions, then=None)
 
         return commit
 
-    def _write(
-        self, batch: Sequence[Job], budget: int, embedder: Embedder | None
-    ) -> dict[Job, _Portion]:
-        """Index about `budget` passages of a batch, and return what was done for each job."""
+    def _cut(
+        self, batch: Sequence[Job], budget: int, cut: _Cut
+    ) -> tuple[dict[Job, _Portion], list[Passage]]:
+        """Cut about `budget` passages from a batch, and say which are each job's."""
         batch = _alternate_spaces(batch)
         with self.database.read() as tx:
             pks = memories.loadable_together(tx, [job.subject for job in batch])
             loaded = memories.by_pks(tx, pks)
-        chunker = self.embedder.chunker
-        cut = chunker.spans if embedder else chunker.outline
         portions: dict[Job, _Portion] = {}
         todo: list[Passage] = []
         for job in between_queries(batch[: len(pks)]):
@@ -106,11 +110,14 @@ class IndexJobs:
                 todo += (Passage(job.space, portion.memory, span) for span in portion.spans)
             if len(todo) >= budget:  # the other jobs are released as they are
                 break
-        if todo:
-            self.index.upsert(points(todo, embedder))
+        return portions, todo
+
+    def _write(self, points: Sequence[Point], portions: dict[Job, _Portion]) -> None:
+        """Store the points, and remove those of any memory that turned out to be gone."""
+        if points:
+            self.index.upsert(points)
         if gone := [job.subject for job, portion in portions.items() if portion.memory is None]:
             self.index.remove(gone)
-        return portions
 
 
 def _alternate_spaces(batch: Sequence[Job]) -> list[Job]:

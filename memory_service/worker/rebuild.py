@@ -4,32 +4,42 @@ import secrets
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 
 import structlog
 
 from memory_service.domain.errors import SetupError
 from memory_service.index.protocol import Index, IndexWriter, Stamp
 from memory_service.inference.embedder import Embedder
+from memory_service.language.heads import heads_version
+from memory_service.language.traits import HEAD_GROUPS
 from memory_service.store import installation, jobs, memories, passages, spaces
 from memory_service.store.database import Database, Transaction
 from memory_service.text.keywords import ANALYSER
-from memory_service.text.traits import traits
-from memory_service.worker.points import Passage, points
+from memory_service.worker.points import Passage, embedded_points
 from memory_service.worker.runner import PeriodicTask
 
 log = structlog.get_logger()
 
 _MEMORIES_AT_ONCE = 64
 _PASSAGES_AT_ONCE = 256
+_FORMER_DEFAULT = "intfloat/e5-small-v2"
 
 
 @dataclass(frozen=True, slots=True)
 class Rebuilder:
-    """Checks the index against the database and the model, and builds a new one."""
+    """Checks the index against the database and the model, and builds a new one.
+
+    An index that another model built is refused, since a mistyped setting must not cost hours of
+    embedding. But an owner who named no model made no such choice, so with
+    `replaces_former_default` the index of an earlier release's default is rebuilt.
+    """
 
     database: Database
     index: Index
     embedder: Embedder
+    for_heads: Embedder
+    replaces_former_default: bool = False
 
     def periodic_tasks(self) -> list[PeriodicTask]:
         return [PeriodicTask("index check", timedelta(seconds=2), self.ensure)]
@@ -78,14 +88,18 @@ class Rebuilder:
         if stamp is None or stamp.epoch not in epochs:
             return False
         if (stamp.model, stamp.dimensions) != (self.embedder.name, self.embedder.dimensions):
+            if self.replaces_former_default and stamp.model == _FORMER_DEFAULT:
+                return False
             raise SetupError(
                 f"The index was built with {stamp.model}, but MEMORY_EMBEDDING_MODEL is "
                 f"{self.embedder.name}. Set it back, or run `memory-service reindex`."
             )
-        return stamp.analyser == ANALYSER
+        return stamp.analyser == _analyser()
 
     def _new_stamp(self) -> Stamp:
-        return Stamp(secrets.token_hex(8), self.embedder.name, self.embedder.dimensions, ANALYSER)
+        return Stamp(
+            secrets.token_hex(8), self.embedder.name, self.embedder.dimensions, _analyser()
+        )
 
     def _everything(self) -> Iterator[dict[int, int]]:
         """Yield batches that map each memory's `pk` to its space, new arrivals included."""
@@ -106,9 +120,11 @@ class Rebuilder:
         todo: Sequence[Passage] = [
             Passage(batch[m.pk], m, span) for m in loaded for span in spans[m.pk]
         ]
+        flags: dict[int, int] = {}
         for some in memories.in_batches(todo, _PASSAGES_AT_ONCE):
-            fresh.upsert(points(some, self.embedder))
-        flags = {m.pk: traits(m.text) for m in loaded if spans[m.pk]}
+            points, traits = embedded_points(some, self.embedder, self.for_heads)
+            fresh.upsert(points)
+            flags = traits | flags  # a memory's first passages decide
         with self.database.write() as tx:
             spaces.lock(tx, set(batch.values()))
             kept = memories.existing(tx, flags)
@@ -126,3 +142,9 @@ class Rebuilder:
             with self.database.write() as tx:
                 for pk, space in changed.items():
                     jobs.enqueue(tx, "keywords", space, [pk])
+
+
+@cache
+def _analyser() -> str:
+    """Name all that decides a point, other than the model: the keywords, and the heads."""
+    return f"{ANALYSER}-{heads_version(*HEAD_GROUPS)}"

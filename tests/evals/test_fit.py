@@ -37,7 +37,7 @@ def test_the_logistic_fit_finds_the_weights_that_made_its_data():
 
 
 def test_trimming_keeps_all_the_evidence():
-    history = load(command.OWN_CASES)[0]
+    history = load(command.OWN_CASES["own cases"])[0]
     history = history.model_copy(update={"questions": history.questions[:2]})
     kept = {turn.id for turn in trimmed(history, 1).turns}
     assert {turn for q in history.questions for turn in q.evidence} <= kept
@@ -45,15 +45,15 @@ def test_trimming_keeps_all_the_evidence():
 
 
 def test_a_fit_writes_weights_that_the_service_loads(tmp_path, monkeypatch):
-    short = json.loads(command.OWN_CASES.read_text("utf-8"))[-2:]
+    short = json.loads(command.OWN_CASES["own cases"].read_text("utf-8"))[-2:]
     own = tmp_path / "own.json"
     own.write_text(json.dumps([each | {"questions": each["questions"][:4]} for each in short]))
-    monkeypatch.setattr(command, "OWN_CASES", own)
+    monkeypatch.setattr(command, "OWN_CASES", {"own cases": own})
     result = fit("--out", tmp_path / "weights.json")
     weights = load_scorer(tmp_path / "weights.json").signals
     assert list(weights) == list(SIGNALS)
-    assert weights["meaning_rank"] > 0 > weights["assistant"]
-    assert all(f"Without `{name}`" in result.output for name in SIGNALS)
+    assert weights["meaning_rank"][0] > 0 > weights["assistant"][0]
+    assert all(f"`{name}`" in result.output for name in SIGNALS)
 
 
 def test_cases_with_no_evidence_are_refused_before_any_work(tmp_path):

@@ -41,7 +41,7 @@ def turn(text, **fields):
 
 
 def search(service, space, query, embedder, reranker=None, weights=None):
-    parts = QueryEmbedder(embedder), load_scorer(weights), reranker, None
+    parts = QueryEmbedder(embedder, embedder), load_scorer(weights), reranker, None
     recall = Recall(service.database, Spaces(), service.index, *parts)
     with service.database.read() as tx:
         scope = recall.read_scope(tx, ANYONE.reading(space.name), ())
@@ -250,14 +250,20 @@ def test_a_slow_reranker_leaves_the_fast_order(live, chat, embedder, tmp_path):
 
 def test_other_weights_change_the_order(live, chat, embedder, tmp_path):
     path = tmp_path / "weights.json"
-    path.write_text(json.dumps(json.loads(BUILT_IN.read_text()) | {"signals": {"meaning": -1}}))
+    path.write_text(
+        json.dumps(json.loads(BUILT_IN.read_text()) | {"signals": {"meaning": [-1] * 3}})
+    )
     ranking = search(live, chat, Query(text="trumpet"), embedder, weights=path)
     assert CHATTER[3] not in [found.passage for found in ranking.found]
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"signals": {"luck": 1}}, "luck"), ({"reranker": "much"}, "reranker"), (None, "No such")],
+    [
+        ({"signals": {"luck": [1] * 3}}, "luck"),
+        ({"reranker": "much"}, "reranker"),
+        (None, "No such"),
+    ],
 )
 def test_bad_weights_are_refused_with_the_cause(tmp_path, change, cause):
     path = tmp_path / "weights.json"

@@ -23,7 +23,7 @@ def test_passages_hold_all_but_white_space_and_blocks_once_and_in_order(embedder
 
 @given(texts)
 def test_an_outline_holds_the_same_words_and_begins_where_passages_do(embedder, text):
-    outline, spans = list(embedder.chunker.outline(text)), list(embedder.chunker.spans(text))
+    outline, spans = list(embedder.chunker.keyword_spans(text)), list(embedder.chunker.spans(text))
     assert {span.start for span in outline} <= {span.start for span in spans}
     whole, cut = ("".join(span.of(text) for span in some).split() for some in (outline, spans))
     assert "".join(whole) == "".join(cut)

@@ -50,7 +50,7 @@ def test_a_memory_indexed_just_before_a_rebuild_swaps_is_not_lost(live, embedder
         live.runtime.worker.drain()
 
     around_next(monkeypatch, jobs, "enqueue_everything", after=write)
-    Rebuilder(live.database, live.index, embedder).ensure()
+    Rebuilder(live.database, live.index, embedder, embedder).ensure()
     live.runtime.worker.drain()
     assert space.recalled("heron") == ["n"]
 

@@ -28,7 +28,9 @@ def failing(*_):
 
 def steps(live, embedder):
     labeller = Labeller(live.database, heads_embedder())
-    (keywords,), *_, (embed,) = IndexJobs(live.database, live.index, embedder, labeller).lanes()
+    (keywords,), *_, (embed,) = IndexJobs(
+        live.database, live.index, embedder, embedder, labeller
+    ).lanes()
     return keywords, embed
 
 
@@ -229,7 +231,7 @@ def test_another_model_of_the_same_width_is_refused_until_reindex(start, embedde
     with pytest.raises(SetupError, match="memory-service reindex"):
         start(embedder=other)
     with open_storage(live.settings) as storage:
-        Rebuilder(*storage, other).reindex(lambda *progress: shown.append(progress))
+        Rebuilder(*storage, other, embedder).reindex(lambda *progress: shown.append(progress))
     recalled = start(embedder=other, worker=False).space("s").recall("a wading bird")
     assert ([s["id"] for s in recalled["snippets"]], recalled["pending"]) == ([note], 0)
     assert shown == [(1, 1)]
@@ -246,6 +248,6 @@ def test_reindex_catches_up_with_what_changed_while_it_ran(start, embedder):
             space.note("A stork.", wait=False)
             live.runtime.worker.drain()
 
-    Rebuilder(live.database, live.index, embedder).reindex(meanwhile)
+    Rebuilder(live.database, live.index, embedder, embedder).reindex(meanwhile)
     live.runtime.worker.drain()
     assert indexed(live, embedder) == [2]
