@@ -32,17 +32,19 @@ class Health(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         """Yield the queue's gauges, from the database, so that they show a worker that has died."""
         with self.database.read() as tx:
-            queue = {(each.task, each.failed): each for each in backlog.summary(tx)}
+            queue, now = backlog.summary(tx), utc_now()
         depth = GaugeMetricFamily("memory_jobs_waiting", "Jobs in the queue.", labels=["task"])
         failed = GaugeMetricFamily("memory_jobs_failed", "Jobs given up.", labels=["task"])
         age = GaugeMetricFamily(
             "memory_oldest_job_seconds", "The age of the oldest waiting job.", labels=["task"]
         )
         for task in get_args(Task):
-            waiting, given_up = queue.get((task, False)), queue.get((task, True))
-            depth.add_metric([task], waiting.jobs if waiting else 0)
-            failed.add_metric([task], given_up.jobs if given_up else 0)
-            age.add_metric([task], (utc_now() - waiting.oldest).total_seconds() if waiting else 0)
+            waiting = [each for each in queue if each.task == task and not each.failed]
+            given_up = [each for each in queue if each.task == task and each.failed]
+            oldest = min((each.oldest for each in waiting), default=now)
+            depth.add_metric([task], sum(each.jobs for each in waiting))
+            failed.add_metric([task], sum(each.jobs for each in given_up))
+            age.add_metric([task], (now - oldest).total_seconds())
         yield from (depth, failed, age)
         yield GaugeMetricFamily("memory_index_up", "1 if the index answers.", self._index_answers())
 

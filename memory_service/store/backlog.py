@@ -26,13 +26,13 @@ _PENDING = sa.select(sa.func.count()).where(
 
 @dataclass(frozen=True, slots=True)
 class Backlog:
-    """The jobs of one task that are waiting, or that have failed. `error` is one of theirs."""
+    """The jobs of one task that are waiting, or that have failed, with the same last `error`."""
 
     task: Task
     failed: bool
+    error: str | None
     jobs: int
     oldest: datetime
-    error: str | None
 
 
 def pending(tx: Transaction, space: int) -> int:
@@ -41,12 +41,14 @@ def pending(tx: Transaction, space: int) -> int:
 
 
 def summary(tx: Transaction, space: int | None = None) -> list[Backlog]:
-    """Count the jobs of each task, in one space or in all."""
-    columns = sa.func.count(), sa.func.min(_j.queued_at), sa.func.max(_j.error)
-    query = sa.select(_j.task, _j.failed, *columns).group_by(_j.task, _j.failed)
+    """Count the jobs of each task by state and cause, in one space or in all."""
+    alike = _j.task, _j.failed, _j.error
+    query = sa.select(*alike, sa.func.count(), sa.func.min(_j.queued_at)).group_by(*alike)
     if space is not None:
         query = query.where(_ANY_TASK, _j.failed.in_([False, True]), _j.space == space)
-    return [Backlog(*row) for row in tx.rows(query.order_by(_j.task, _j.failed))]
+    return [
+        Backlog(*row) for row in tx.rows(query.order_by(_j.task, _j.failed, _j.error.nulls_first()))
+    ]
 
 
 def index_state(tx: Transaction, space: int, ids: Collection[str]) -> IndexState:
