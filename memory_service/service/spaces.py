@@ -6,6 +6,7 @@ from typing import Any
 
 from memory_service.domain.access import Caller, Readable, Writable
 from memory_service.domain.errors import ConflictError, InvalidError
+from memory_service.domain.memory import KINDS
 from memory_service.domain.page import Page
 from memory_service.domain.space import Space
 from memory_service.domain.times import check_timezone
@@ -44,6 +45,14 @@ class Status:
 
 
 @dataclass(frozen=True, slots=True)
+class Expiring:
+    """How many memories and scratchpad blocks a retention would erase at once."""
+
+    memories: int = 0
+    blocks: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class SpaceManager:
     database: Database
     spaces: Spaces
@@ -60,6 +69,19 @@ class SpaceManager:
             queue = tuple(backlog.summary(tx, space.pk))
             settings = space.retention_days, space.reviewer, space.profile, space.timezone
             return Status(*settings, *spaces.count(tx, space), queue)
+
+    def timezone(self, access: Readable) -> str | None:
+        """Give the space's time zone, without the counting that `status` does."""
+        with self.database.read() as tx:
+            space = self.spaces.find(tx, access.name)
+        return space.timezone if space else None
+
+    def expiring(self, access: Readable, days: float) -> Expiring:
+        """Count what a retention of `days` would erase now. Nothing is changed."""
+        with self.database.read() as tx:
+            space = self.spaces.find(tx, access.name)
+            counts = spaces.count_older(tx, space, days) if space else {}
+        return Expiring(sum(counts.get(kind, 0) for kind in KINDS), counts.get("scratchpad", 0))
 
     def configure(self, access: Writable, changes: Mapping[str, Any]) -> None:
         """Change some of the space's settings, which `spaces.DEFAULT_SETTINGS` lists."""

@@ -4,7 +4,7 @@ A write locks its space's row first, so writes to one space never interleave.
 """
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -128,6 +128,13 @@ def count(tx: Transaction, space: Space) -> tuple[int, int]:
     counts = sa.select(sa.func.count(), sa.func.count(memories.c.session.distinct()))
     total, sessions = tx.row(counts.where(live(space), memories.c.kind.in_(KINDS)))
     return total, sessions
+
+
+def count_older(tx: Transaction, space: Space, days: float) -> dict[str, int]:
+    """Count, by kind, the live memories that a retention of `days` would erase now."""
+    kept = live(replace(space, horizon=_horizon(space.now, days)))
+    query = sa.select(memories.c.kind, sa.func.count()).where(live(space), ~kept)
+    return dict(tx.rows(query.group_by(memories.c.kind)))
 
 
 def _horizon(now: datetime, days: float | None) -> datetime | None:
