@@ -119,6 +119,11 @@ class Memory:
         return local_time(self.created_at, self.utc_offset, self.timezone)
 
     @property
+    def all_parts(self) -> tuple[Part, ...]:
+        """Its parts or, if it is prose alone, one that is its whole text."""
+        return self.parts or (Part("text", Span(0, len(self.text))),)
+
+    @property
     def recallable(self) -> bool:
         """Whether a search may find it."""
         hidden = self.kind in ("summary", "title") or self.role in ("system", "developer")

@@ -1,4 +1,4 @@
-"""Finding a turn's calls and results again after its text has been edited.
+"""Keeping a turn's calls and results through an edit, of its parts or of its whole text.
 
 Every part of a turn is a run of whole lines. So each line of the new text goes to the part that
 held the same line, or the likest one, in the old text:
@@ -10,6 +10,7 @@ held the same line, or the likest one, in the old text:
 A part that gets no line is left empty. It is kept, so that calls and results stay paired.
 """
 
+import json
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -18,11 +19,39 @@ from difflib import SequenceMatcher
 from itertools import accumulate
 
 from memory_service.domain.errors import InvalidError
-from memory_service.domain.memory import Part, Span
+from memory_service.domain.memory import Memory, Part, Span
+from memory_service.domain.messages.pieces import Piece, join
 
 _MOST_COMPARISONS = 250_000  # of an old line with a new one
 _CHARACTERS_COMPARED = 200
 _CALL_OPENING = re.compile(r"[\w.:-]+\(")
+
+
+def with_part_texts(memory: Memory, texts: Sequence[str]) -> tuple[str, tuple[Part, ...]]:
+    """Build a memory's text and parts from a new text for each of its `all_parts`.
+
+    Prose that is emptied goes. Arguments that were JSON must still be, as a provider reads them.
+    """
+    if len(texts) != len(memory.all_parts):
+        raise InvalidError("Give one text for each part of this memory.", field="text")
+    pieces = []
+    for part, text in zip(memory.all_parts, texts, strict=True):
+        was_json = part.type == "tool_call" and not _json_fault(part.span.of(memory.text))
+        if was_json and (fault := _json_fault(text)):
+            raise InvalidError(
+                f"The arguments of {part.tool} are no longer JSON. {fault}.", field="text"
+            )
+        if text or part.type != "text":
+            pieces.append(Piece(part.type, text, part.call_id, part.tool, part.is_error))
+    return join(pieces)
+
+
+def _json_fault(text: str) -> str | None:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError) as error:
+        return str(error)
+    return None
 
 
 def parts_after_edit(parts: tuple[Part, ...], old: str, new: str) -> tuple[Part, ...]:
