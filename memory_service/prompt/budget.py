@@ -59,8 +59,8 @@ class Plan:
     """All of a prompt but what is recalled, for which `room` is left.
 
     `window` is an unbroken run of the newest groups, oldest first. `pinned` is the goal if it is
-    older than those. `recap` (the opening request and the summary) and `scratchpad` are entries of
-    the fence. `shown_ids` are those of the memories that are shown outside the window.
+    older than those. `opening` (the first request), `summary` and `scratchpad` are entries of the
+    fence. `shown_ids` are those of the memories that are shown outside the window.
     """
 
     system: tuple[Message, ...]
@@ -68,7 +68,8 @@ class Plan:
     rules: str = ""
     profile: str = ""
     scratchpad: list[str] = field(default_factory=list)
-    recap: list[str] = field(default_factory=list)
+    opening: list[str] = field(default_factory=list)
+    summary: list[str] = field(default_factory=list)
     pinned: TurnGroup | None = None
     window: list[TurnGroup] = field(default_factory=list)
     complete: bool = True
@@ -82,13 +83,17 @@ class Plan:
         return [self.pinned, *self.window] if self.pinned else self.window
 
     @property
+    def entries(self) -> list[str]:
+        return [*self.opening, *self.summary, *self.scratchpad]
+
+    @property
     def recall_room(self) -> int:
         return min(self.room - PER_MESSAGE, _MOST_RECALLED)
 
     @property
     def frame_cost(self) -> int:
         """What the first entry costs on top of itself: the fence, and a message to carry it."""
-        return 0 if self.scratchpad or self.recap else frame_tokens() + PER_MESSAGE
+        return 0 if self.entries else frame_tokens() + PER_MESSAGE
 
     def add_entry(self, entries: list[str], entry: str) -> None:
         self.room -= self.frame_cost + count_tokens(entry)
@@ -237,7 +242,7 @@ def _shrink_window(
         whole = Span(0, len(opening.text))
         entry, span = shown_entry(opening, whole, for_opening - planned.frame_cost)
         if entry:
-            planned.add_entry(planned.recap, entry)
+            planned.add_entry(planned.opening, entry)
         if entry and span == whole:
             planned.shown_ids.add(opening.id)
     kept, _ = take(taken, planned.room - for_recall - for_summary, goal)
@@ -245,7 +250,7 @@ def _shrink_window(
         planned.summarised_through = standing.summary.through
         entry, is_whole = summary_entry(standing.summary, for_summary - planned.frame_cost)
         if entry:
-            planned.add_entry(planned.recap, entry)
+            planned.add_entry(planned.summary, entry)
         if not is_whole:
             planned.cut.append("summary")
     return list(with_steady_start(kept))

@@ -39,7 +39,7 @@ def lay_out(plan: Plan, recalled: FencedBlock) -> list[PromptTurn]:
         turns[place] = _with_fence(turns[place], recalled.text)
     elif recalled.text:
         turns.append(_from_user(recalled.text))
-    stable = with_block_first(enclose([*plan.recap, *plan.scratchpad]), plan.profile)
+    stable = with_block_first(enclose(plan.entries), plan.profile)
     if turns and turns[0].role == "user":
         turns[0] = _with_fence(turns[0], stable)
     elif stable:
@@ -55,10 +55,18 @@ def tally(plan: Plan, recalled: FencedBlock, turns: list[PromptTurn], reserved: 
         "system": prompt_cost(plan.system) - prompt_cost(()),
         "rules": count_tokens(plan.rules.rstrip()) + count_tokens(plan.profile),
         "scratchpad": scratchpad,
-        "summary": count_tokens(enclose([*plan.recap, *plan.scratchpad])) - scratchpad,
+        "summary": count_tokens(enclose(plan.entries)) - scratchpad,
         "recalled": recalled.tokens,
     }
     return Tokens(total=total, window=total - sum(parts.values()), **parts)
+
+
+def opening_tokens(plan: Plan) -> int:
+    """Count the share of `Tokens.summary` that is the session's opening request."""
+    if not plan.opening:
+        return 0
+    with_opening = count_tokens(enclose([*plan.opening, *plan.scratchpad]))
+    return with_opening - count_tokens(enclose(plan.scratchpad))
 
 
 def _from_user(text: str) -> PromptTurn:

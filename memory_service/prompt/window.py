@@ -17,6 +17,13 @@ class WindowStart(NamedTuple):
     seq: int
 
 
+class InView(NamedTuple):
+    """The turns that a prompt shows: those from the `seq` `first` on, and the one at `pinned`."""
+
+    first: int = 0
+    pinned: int | None = None
+
+
 def take(
     groups: Iterable[TurnGroup], room: int, paid: TurnGroup | None = None
 ) -> tuple[list[TurnGroup], bool]:

@@ -15,10 +15,10 @@ from memory_service.prompt.budget import Budget, Overflow, Plan, StandingContext
 from memory_service.prompt.client_messages import read_client_messages
 from memory_service.prompt.conversation import Conversation
 from memory_service.prompt.cost import Message, json_cost
-from memory_service.prompt.layout import Tokens, lay_out, tally
+from memory_service.prompt.layout import Tokens, lay_out, opening_tokens, tally
 from memory_service.prompt.searches import current_request, merge_results, searches_for
 from memory_service.prompt.stored_session import AFTER_LAST_SEQ, read_session, unstored_request
-from memory_service.prompt.window import WindowStart
+from memory_service.prompt.window import InView, WindowStart
 from memory_service.service.recall import Recall, SearchScope
 from memory_service.store import backlog, blocks, memories, profile, summaries
 from memory_service.store.database import Database, Transaction
@@ -31,6 +31,7 @@ Format = Literal["openai", "anthropic"]
 
 _DEFAULT_OPTIONS = Query(text="", mode="prompt")
 _IDS_LOOKED_UP = 100
+_EVERY_TURN = InView()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,7 +39,8 @@ class Prompt:
     """The messages for a model, and an account of what went into them.
 
     `system` is set only in Anthropic's format. `quoted` is what was recalled, best first, and
-    `silence` says why prompt mode recalled nothing.
+    `silence` says why prompt mode recalled nothing. The last two fields are set only for a stored
+    session; `opening_tokens` are among `tokens.summary`.
     """
 
     messages: Sequence[Message]
@@ -48,6 +50,8 @@ class Prompt:
     dropped: int
     degraded: tuple[str, ...]
     tokens: Tokens
+    in_view: InView = _EVERY_TURN
+    opening_tokens: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +128,8 @@ class ContextBuilder:
             dropped=state.dropped,
             degraded=_reported(missing, unavailable),
             tokens=tally(planned, recalled, turns, budget.reserved),
+            in_view=_in_view(planned),
+            opening_tokens=opening_tokens(planned),
         )
         if format == "anthropic":
             system, messages = formats.for_anthropic(turns)
@@ -247,6 +253,13 @@ def _read_state(
         return replace(state, dropped=dropped)
     failing = backlog.is_failing(tx, "summarize", space, session)
     return replace(state, dropped=dropped, summarize_through=last, summary_failing=failing)
+
+
+def _in_view(planned: Plan) -> InView:
+    if planned.complete:
+        return _EVERY_TURN
+    first = planned.window[0].seq if planned.window else AFTER_LAST_SEQ
+    return InView(first, planned.pinned.seq if planned.pinned else None)
 
 
 def _reported(missing: Sequence[str], unavailable: Sequence[str]) -> tuple[str, ...]:

@@ -27,6 +27,22 @@ def after(
     return [loaded[pk] for pk in pks if pk in loaded]
 
 
+def count_before(tx: Transaction, space: Space, session: str, seq: int) -> tuple[int, int, int]:
+    """Count a session's messages: all of them, the spoken ones, and the spoken before `seq`."""
+    counts = (sa.func.count().filter(each) for each in (sa.true(), SPOKEN, SPOKEN & (_m.seq < seq)))
+    its = live(space), _m.session == session_pk(space, session), _m.seq.is_not(None)
+    stored, spoken, before = tx.row(sa.select(*counts).where(*its))
+    return stored, spoken, before
+
+
+def last_before(tx: Transaction, space: Space, session: str, seq: int, limit: int) -> list[Memory]:
+    """Load the last spoken turns before `seq`, in order."""
+    its = live(space), _m.session == session_pk(space, session), SPOKEN, _m.seq < seq
+    pks = tx.values(sa.select(_m.pk).where(*its).order_by(_m.seq.desc()).limit(limit))
+    loaded = memories.by_pks(tx, memories.loadable_together(tx, pks))
+    return [loaded[pk] for pk in reversed(pks) if pk in loaded]
+
+
 def around(tx: Transaction, space: Space, turn: Memory, before: int, after: int) -> list[Memory]:
     """Load a turn and its neighbours, in order. If they are very long, the furthest are left out.
 
