@@ -17,6 +17,7 @@ from evals.prompt.replay import UserMessage, in_time_order, user_messages
 from evals.reports import html, terminal
 from evals.reports.folder import DEFAULT_FOLDER, make_folder
 from memory_service.client import Client
+from memory_service.importers.readers import Options
 from memory_service.importers.reading import read_file
 from memory_service.importers.records import FileRecord
 from memory_service.importers.sending import Importer
@@ -46,7 +47,7 @@ def preview(
     """Show what a sample of your own messages would have got from what came before them."""
     try:
         with file.open("rb") as stream:
-            read = read_file(file.name, stream, encoding=encoding, order=date_order)
+            read = read_file(file.name, stream, Options(encoding=encoding, order=date_order))
             records = in_time_order(read, terminal.tell)
     except OSError as error:
         raise EvalError(f"Cannot read {file}: {error.strerror}.") from None

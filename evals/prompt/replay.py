@@ -1,18 +1,15 @@
 """Reads a file that `memory-service import` takes into the order in which it was said."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from memory_service.domain.errors import InvalidError
-from memory_service.domain.messages import parse_message
 from memory_service.importers.records import (
     ExportRecord,
     FileRecord,
-    NoteRecord,
+    NewMemory,
     Skipped,
-    TurnRecord,
+    SkippedFile,
 )
 
 _UNDATED = datetime.min.replace(tzinfo=UTC)
@@ -35,14 +32,15 @@ def in_time_order(records: Iterable[FileRecord], warn: Callable[[str], None]) ->
     timed: list[tuple[datetime, FileRecord]] = []
     reached: dict[str, datetime] = {}
     for record in records:
-        if isinstance(record, Skipped):
-            if not record.routine:
-                warn(f"Skipped {record.where}: {record.reason}.")
-        elif isinstance(record, NoteRecord):
-            timed.append((_UNDATED, record))
-        elif isinstance(record, TurnRecord) or record.body.get("type") == "memory":
+        if isinstance(record, Skipped) and not record.routine:
+            warn(f"Skipped {record.where}: {record.reason}.")
+        elif isinstance(record, SkippedFile):
+            warn(f"Skipped: {record.message}")
+        elif isinstance(record, NewMemory) or (
+            isinstance(record, ExportRecord) and record.body.get("type") == "memory"
+        ):
             time = record.time or _UNDATED
-            if session := _session(record):
+            if session := _field(record, "session"):
                 time = reached[session] = max(time, reached.get(session, _UNDATED))
             timed.append((time, record))
     return [record for _, record in sorted(timed, key=lambda pair: pair[0])]
@@ -50,20 +48,12 @@ def in_time_order(records: Iterable[FileRecord], warn: Callable[[str], None]) ->
 
 def user_messages(records: Iterable[FileRecord]) -> Iterator[UserMessage]:
     for place, record in enumerate(records):
-        if isinstance(record, TurnRecord | ExportRecord) and (text := _user_text(record)).strip():
-            yield UserMessage(place, _session(record), record.time, text)
+        if not isinstance(record, NewMemory | ExportRecord) or _field(record, "role") != "user":
+            continue
+        if (text := _field(record, "text")).strip():
+            yield UserMessage(place, _field(record, "session"), record.time, text)
 
 
-def _session(record: TurnRecord | ExportRecord) -> str:
-    if isinstance(record, TurnRecord):
-        return record.session
-    return str(record.body.get("session") or "")
-
-
-def _user_text(record: TurnRecord | ExportRecord) -> str:
-    if isinstance(record, ExportRecord):
-        return str(record.body.get("text") or "") if record.body.get("role") == "user" else ""
-    with suppress(InvalidError):  # the importer reports it when it is sent
-        draft = parse_message(record.body, session=record.session)
-        return draft.text if draft.role == "user" else ""
-    return ""
+def _field(record: NewMemory | ExportRecord, name: str) -> str:
+    value = getattr(record.draft, name) if isinstance(record, NewMemory) else record.body.get(name)
+    return str(value or "")

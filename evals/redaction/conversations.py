@@ -7,9 +7,8 @@ from pathlib import Path
 from evals.cases import files
 from evals.errors import EvalError
 from memory_service.domain.errors import MemoryServiceError
-from memory_service.domain.messages import parse_message
 from memory_service.importers.reading import read_file
-from memory_service.importers.records import NoteRecord, TurnRecord
+from memory_service.importers.records import NewMemory
 from memory_service.text.redaction import Redactor
 from memory_service.text.redaction.spans import PLACEHOLDER, words_before
 
@@ -41,15 +40,10 @@ def hits(redactor: Redactor, where: str, text: str) -> Iterator[Hit]:
 
 
 def _imported_texts(path: Path) -> list[tuple[str, str]]:
-    texts = []
     try:
         with path.open("rb") as stream:
-            for record in read_file(str(path), stream):
-                if isinstance(record, TurnRecord):
-                    message = parse_message(record.body, session=record.session, field=record.where)
-                    texts.append((record.where, message.text))
-                elif isinstance(record, NoteRecord):
-                    texts.append((record.where, record.text))
+            records = read_file(str(path), stream)
+            texts = [(r.where, r.draft.text) for r in records if isinstance(r, NewMemory)]
     except OSError as error:
         raise EvalError(f"Cannot read {path}: {error.strerror}.") from None
     except MemoryServiceError as error:

@@ -19,7 +19,7 @@ from memory_service.api.fields import (
     make_router,
 )
 from memory_service.api.filters import FilterQuery
-from memory_service.api.waiting import ERASURE_STATUSES, Wait, erasure_response, poll
+from memory_service.api.waiting import ERASURE_STATUSES, Wait, Waiting, erasure_response, poll
 from memory_service.domain.memory import Kind, Memory, Origin, Role
 from memory_service.domain.messages import as_openai
 from memory_service.service import long_texts
@@ -217,10 +217,20 @@ async def edit_memory(
     return EditedMemory.model_validate(memory).model_copy(update={"redacted": redacted})
 
 
+class _Erasing(Waiting):
+    tombstone: bool = True
+    """With false, a note can be stored again under its id."""
+
+
 @router.delete("/memories/{id}", **ERASURE_STATUSES)
 async def erase_memory(
-    memory_id: MemoryId, options: Wait, access: WriteAccess, services: UseCases
+    memory_id: MemoryId,
+    options: Annotated[_Erasing, Query()],
+    access: WriteAccess,
+    services: UseCases,
 ) -> Response:
     """Erase a memory, and what was made from it. Its id cannot be stored again."""
-    erasure = await run_in_threadpool(services.memories.erase, access, memory_id)
+    erasure = await run_in_threadpool(
+        services.memories.erase, access, memory_id, tombstone=options.tombstone
+    )
     return await erasure_response(services, erasure, options)

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import Annotated
 
-from fastapi import Request
+from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
@@ -42,7 +43,12 @@ def export_space(access: ReadAccess, services: UseCases) -> StreamingResponse:
 
 
 @router.post("/import", openapi_extra={"requestBody": _CONTENT})
-async def import_records(request: Request, access: WriteAccess, services: UseCases) -> ImportedView:
+async def import_records(
+    request: Request,
+    access: WriteAccess,
+    services: UseCases,
+    dry_run: Annotated[bool, Query(description="Check and count, and store nothing.")] = False,
+) -> ImportedView:
     """Import any run of an export's lines, up to 1,000: all of them or none."""
     body, max_depth = await request.body(), request.app.state.settings.max_json_depth
 
@@ -51,7 +57,7 @@ async def import_records(request: Request, access: WriteAccess, services: UseCas
         lines = list(islice(_lines(body), services.writer.max_messages + 1))
         services.writer.check_count(len(lines), "body")
         records = [_record(line, f"line {number}", max_depth) for number, line in lines]
-        return ImportedView.model_validate(services.importer.load(access, records))
+        return ImportedView.model_validate(services.importer.load(access, records, dry_run=dry_run))
 
     return await run_in_threadpool(load)
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING, Annotated, Literal
@@ -11,11 +11,14 @@ from typing import IO, TYPE_CHECKING, Annotated, Literal
 import typer
 
 from memory_service.cli.connection import JsonOption, SpaceOption, connect
-from memory_service.cli.terminal import counted, json_line, show, show_json, tell
-from memory_service.domain.errors import InvalidError
+from memory_service.cli.import_report import show_report
+from memory_service.cli.terminal import counted, json_line, tell
+from memory_service.domain.errors import InvalidError, UnavailableError
 
 if TYPE_CHECKING:
-    from memory_service.importers.sending import ImportReport
+    from memory_service.client import Client
+    from memory_service.importers.readers import Options
+    from memory_service.importers.records import FileRecord
 
 
 def register(app: typer.Typer) -> None:
@@ -24,8 +27,21 @@ def register(app: typer.Typer) -> None:
 
 
 def import_file(
-    file: Annotated[Path, typer.Argument(help="The file, or - to read standard input.")],
+    file: Annotated[Path, typer.Argument(help="A file, zip or folder, or - for standard input.")],
     space: SpaceOption,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would be stored, and change nothing.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Erase the paragraphs that a document has dropped.")
+    ] = False,
+    user: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A speaker who is a person, or whose records to take."),
+    ] = None,
+    assistant: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A speaker who is an assistant.")
+    ] = None,
     encoding: Annotated[
         str | None, typer.Option(help="For text that is not Unicode, such as windows-1252.")
     ] = None,
@@ -36,30 +52,58 @@ def import_file(
 ) -> None:
     """Import chats, notes or an export. Running it again adds only what is new.
 
-    Reads ChatGPT and Claude exports (JSON or zip), OpenAI and Anthropic JSON Lines, ShareGPT, a
-    list of messages, text, Markdown, and what `export` wrote.
+    Reads the exports of ChatGPT, Claude, Gemini, Open WebUI, LibreChat and mem0, the transcripts
+    of Claude Code and Codex, lists of messages, text, Markdown, HTML, and what `export` wrote.
     """
-    from memory_service.cli.progress import with_progress
-    from memory_service.importers.reading import read_file
+    from memory_service.importers.readers import Options
     from memory_service.importers.sending import Importer
 
-    piped = str(file) == "-"
-    name = "standard input" if piped else file.name
-    with (
-        nullcontext(sys.stdin.buffer) if piped else file.open("rb") as stream,
-        connect(space) as client,
-    ):
-        importer = Importer(client, tell)
+    if replace and str(file) == "-":
+        raise InvalidError("--replace knows a document by its name, so give the file's.")
+    speakers = {"users": tuple(user or ()), "assistants": tuple(assistant or ())}
+    options = Options(encoding=encoding, order=date_order, **speakers)
+    with _reading(file, options) as (name, records), connect(space) as client:
+        offline = dry_run and not _is_up(client)
+        importer = Importer(None if offline else client, tell, replace=replace, dry_run=dry_run)
         report = importer.report
-        records = read_file(name, stream, encoding=encoding, order=date_order)
+        ended = False
         try:
-            with closing(with_progress(records, stream)) as watched:
-                importer.run(watched)
+            importer.run(records)
+            ended = True
         finally:
-            if report.imported or report.present or report.skipped:
-                _show_report(report, as_json)
+            if ended or report.imported or report.present or report.skipped:
+                show_report(report, dry_run=dry_run, replace=replace, as_json=as_json)
     if report.bad and not (report.imported or report.present):
         raise InvalidError(f"No record of {name} could be imported.")
+    if report.unfinished:
+        raise InvalidError(f"Not all of {', '.join(report.unfinished)} could be imported.")
+
+
+@contextmanager
+def _reading(file: Path, options: "Options") -> Iterator[tuple[str, Iterator["FileRecord"]]]:
+    """Open what is to be imported, and give its name and its records, with progress shown."""
+    from memory_service.cli.progress import with_progress
+    from memory_service.importers.reading import read_file, read_folder
+    from memory_service.importers.sources import STANDARD_INPUT
+
+    with ExitStack() as stack:
+        if str(file) == "-":
+            name, stream = STANDARD_INPUT, sys.stdin.buffer
+        elif file.is_dir():
+            name, stream = str(file), None
+        else:
+            name, stream = file.name, stack.enter_context(file.open("rb"))
+        records = read_file(name, stream, options) if stream else read_folder(file, options)
+        yield name, stack.enter_context(closing(with_progress(records, stream)))
+
+
+def _is_up(client: "Client") -> bool:
+    try:
+        client.status()
+    except UnavailableError as error:
+        tell(f"{error} Until then, all that is read counts as new.")
+        return False
+    return True
 
 
 def export(
@@ -98,18 +142,3 @@ def _destination(path: Path | None) -> Iterator[IO[bytes]]:
                 stream.flush()
                 os.fsync(stream.fileno())
             draft.replace(path)
-
-
-def _show_report(report: "ImportReport", as_json: bool) -> None:
-    counts = {"imported": report.imported, "present": report.present, "redacted": report.redacted}
-    if as_json:
-        show_json(counts | {"skipped": report.skipped.total(), "reasons": report.skipped})
-        return
-    show(
-        f"Imported {report.imported:,}, already there {report.present:,}, "
-        f"skipped {report.skipped.total():,}."
-    )
-    for reason, times in report.skipped.most_common():
-        show(f"  {times:,} skipped: {reason}")
-    if report.redacted:
-        show(f"Redacted {counted(report.redacted, 'value')} before storing.")

@@ -140,9 +140,13 @@ class SpaceCalls(SpacePaths):
         )
 
     @operation
-    def forget(self, id: str, *, wait: bool = False) -> Call[bool]:
-        """Erase one memory, at once for every read. True if `wait` also saw its bytes go."""
-        return _erase(self._path("memories", segment(id, "id")), wait)
+    def forget(self, id: str, *, wait: bool = False, tombstone: bool = True) -> Call[bool]:
+        """Erase one memory, at once for every read. True if `wait` also saw its bytes go.
+
+        A note that leaves no `tombstone` can be stored again under its id.
+        """
+        path = self._path("memories", segment(id, "id"))
+        return _erase(path, wait, tombstone=None if tombstone else False)
 
     @operation
     def forget_session(self, session: str, *, wait: bool = False) -> Call[bool]:
@@ -165,12 +169,13 @@ class SpaceCalls(SpacePaths):
         return Call("DELETE", self._path("profile", segment(id, "id")), ignore_body)
 
     @operation
-    def import_records(self, records: Iterable[Json]) -> Call[Imported]:
-        """Load up to 1,000 consecutive records of an export."""
+    def import_records(self, records: Iterable[Json], *, dry_run: bool = False) -> Call[Imported]:
+        """Load up to 1,000 consecutive records of an export, or in a dry run only count them."""
+        params = without_none(dry_run=dry_run or None)
         body = b"".join(encode(record) + b"\n" for record in records)
         headers = {"Content-Type": "application/x-ndjson"}
         return Call(
-            "POST", self._path("import"), Imported._read, {}, headers, body, repeatable=True
+            "POST", self._path("import"), Imported._read, params, headers, body, repeatable=True
         )
 
     @operation
@@ -185,13 +190,12 @@ class SpaceCalls(SpacePaths):
         return Call("GET", self._path("export"), ignore_body)
 
 
-def _erase(path: str, wait: bool) -> Call[bool]:
+def _erase(path: str, wait: bool, **options: object) -> Call[bool]:
     def gone(status: int) -> bool:
         return wait and status != HTTPStatus.ACCEPTED
 
-    return Call(
-        "DELETE", path, gone, without_none(wait=wait or None), extract=attrgetter("status_code")
-    )
+    params = without_none(wait=wait or None, **options)
+    return Call("DELETE", path, gone, params, extract=attrgetter("status_code"))
 
 
 def _parameter(value: object) -> object:

@@ -1,5 +1,6 @@
-"""Reads chat exports, notes and our own exports, and sends them to a space.
+"""Reads chat histories, notes and our own exports, and sends them to a space.
 
-Start at `reading.read_file`. It opens a file as text (`sources.py`), tells its format, and yields
-the values in `records.py`. `sending.Importer` then writes those through the client.
+Start at `reading.read_file`. It opens each file of a folder or zip (`files.py`) as text
+(`sources.py`), and has the module of `formats/` that recognises it yield the values in
+`records.py`. `sending.Importer` then writes those through the client.
 """

@@ -1,52 +1,84 @@
-"""Reads a message's speaker and text, in OpenAI's, Anthropic's, ShareGPT's or home-made fields."""
+"""Reads a message's speaker, text and time, in a framework's fields or in home-made ones."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
-from unicodedata import normalize
 
+from memory_service.importers.conversations import Message, draft_of
 from memory_service.importers.records import BadRecordError, Json, first_of
+from memory_service.importers.speakers import ROLES, label_of
 
 ROLE_FIELDS = ("role", "from", "sender", "speaker", "author")
 TIME_FIELDS = ("created_at", "timestamp", "time", "date", "create_time", "createdAt")
 
 _TEXT_FIELDS = ("content", "text", "value", "message")
 _KEPT = ("name", "tool_calls", "tool_call_id", "function_call", "refusal", "metadata")
-_ROLES = {
-    **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(
-        ("assistant", "gpt", "chatgpt", "ai", "bot", "model", "bard", "bing"), "assistant"
-    ),
-    **dict.fromkeys(("tool", "function", "observation", "function_response"), "tool"),
-    "function_call": "assistant",
-    "system": "system",
-    "developer": "developer",
-}
+_IN_PLACE_OF_TEXT = {"tool_calls", "tool_call_id", "function_call", "refusal", "parts"}
+_LANGCHAIN_TYPES = ("human", "ai", "system", "tool", "function", "chat", "generic")
 
 
-def is_message(record: Json) -> bool:
+def has_speaker(record: Json) -> bool:
     return any(name in record for name in ROLE_FIELDS)
 
 
-def message_body(fields: Json) -> Json:
-    """Build the message as the service takes it, without its id and its time."""
+def is_message(record: Json) -> bool:
+    """Say whether a record has a speaker, or is a message that is known by its type."""
+    kind = str(record.get("type"))
+    is_responses_item = kind == "reasoning" or kind.endswith(("_call", "_call_output"))
+    return has_speaker(record) or is_langchain(record) or is_responses_item
+
+
+def is_langchain(record: Json) -> bool:
+    match record:
+        case {"lc": _, "id": [*_, str(kind)], "kwargs": dict()}:
+            return "Message" in kind
+        case {"type": str(kind), "data": dict()} | {"type": str(kind), "content": _}:
+            return kind.removesuffix("MessageChunk").lower() in _LANGCHAIN_TYPES
+    return False
+
+
+def read_message(role_of: Callable[[str, Json], str | None], fields: Json) -> Message:
+    """Read a message. `role_of` says who a speaker is, given the name and the message."""
+    if is_message(fields) and not has_speaker(fields):
+        return _read_typed(fields)
     speaker = first_of(fields, *ROLE_FIELDS)
     if not isinstance(speaker, str) or not speaker.strip():
         raise BadRecordError("it has no role")
-    role = normalize("NFKC", speaker).lower().strip(" .:\t\r\n")
-    if role not in _ROLES and "role" in fields:
-        raise BadRecordError("its role is not user, assistant, tool, system or developer")
+    label = label_of(speaker)
+    if (role := role_of(speaker.strip(), fields)) is None:
+        raise BadRecordError(
+            "its role is not user, assistant, tool, system or developer; say who "
+            "that is with --user or --assistant"
+        )
     body = {name: fields[name] for name in _KEPT if fields.get(name)}
-    if role not in _ROLES:  # "speaker": "Ann"
+    if label not in ROLES:  # "speaker": "Ann"
         body["name"] = speaker.strip()
     content = first_of(fields, *_TEXT_FIELDS)
-    if role == "function_call" and (calls := _tool_calls(content)):
+    if label == "function_call" and (calls := _tool_calls(content)):
         body["tool_calls"], content = calls, None
     if isinstance(content, int | float):
         content = str(content)
-    if not (content or body.keys() & {"tool_calls", "tool_call_id", "function_call", "refusal"}):
+    if not content and fields.get("parts"):
+        body["parts"] = fields["parts"]
+    if not (content or body.keys() & _IN_PLACE_OF_TEXT):
         known = any(name in fields for name in _TEXT_FIELDS)
         raise BadRecordError("empty" if known else "it has no content", routine=known)
-    return body | {"role": _ROLES.get(role, "user"), "content": content}
+    former = body | {"role": ROLES.get(label, "user"), "content": content}
+    said = former | {"role": role}
+    return Message(said, fields.get("id"), first_of(fields, *TIME_FIELDS), id_body=former)
+
+
+def _read_typed(fields: Json) -> Message:
+    """Read a Responses item, or a message of LangChain's, which has no one place for a time."""
+    if fields.get("type") == "reasoning":
+        raise BadRecordError("the model's reasoning", routine=True)
+    inner = first_of(fields, "kwargs", "data")
+    inner = inner if isinstance(inner, dict) else fields
+    holders = (fields, inner, inner.get("additional_kwargs"), inner.get("response_metadata"))
+    times = (first_of(holder, *TIME_FIELDS) for holder in holders if isinstance(holder, dict))
+    draft = draft_of(fields)  # so that its id does not depend on how it was dumped
+    said = {"role": draft.role, "content": draft.text}
+    return Message(fields, time=next(filter(None, times), None), id_body=said)
 
 
 def _tool_calls(text: str) -> list[Json]:

@@ -1,11 +1,12 @@
-"""Reads text and Markdown as a note for each paragraph, so a grown file adds only what is new."""
+"""Cuts a document into a note for each paragraph, so that a grown one adds only what is new."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
-from memory_service.importers.records import NoteRecord, digest
-from memory_service.importers.sources import Source
+from memory_service.domain.memory import Draft
+from memory_service.importers.records import NewMemory, WholeDocument, digest, spellings
+from memory_service.importers.sources import STANDARD_INPUT, Source
 
 _LONGEST = 100_000
 _HEADING = re.compile(r"#{1,6} \S.{0,200}")
@@ -14,10 +15,35 @@ _FENCE = re.compile(r"\s*+(?:```++[^`]*|~~~.*|-----(?:BEGIN|END) [^-]*-----)")
 _RULE = re.compile(r"[-*_= ]+")
 
 
-def read_notes(source: Source) -> Iterator[NoteRecord]:
-    name = PurePosixPath(source.name).name
-    for line, text in _under_headings(_paragraphs(source)):
-        yield NoteRecord(where=f"line {line}", id=digest("note", text), text=text, source=name)
+def paragraphs_of(source: Source) -> Iterator[tuple[int, str]]:
+    """Yield each paragraph of a text or of Markdown, led by its headings, with its line number."""
+    return _under_headings(_paragraphs(source))
+
+
+def paragraphs_in(pieces: Iterable[str]) -> Iterator[str]:
+    """Yield the paragraphs of Markdown that was made from, or found in, a file of another kind."""
+    chunks = (piece.replace("\0", "").encode(errors="replace") for piece in pieces)
+    return (text for _, text in paragraphs_of(Source("the text", chunks, None)))
+
+
+def read_document(
+    path: str, paragraphs: Iterable[tuple[str, str]]
+) -> Iterator[NewMemory | WholeDocument]:
+    """Make a note of each paragraph, which comes after its place in the file."""
+    name, all_ids = PurePosixPath(path).name, set[str]()
+    metadata = {"source": name} if name == path else {"source": name, "path": path}
+    for where, text in paragraphs:
+        ids = note_ids(text)
+        all_ids.update(ids)
+        draft = Draft(kind="semantic", id=ids[0], text=text, metadata=metadata, origin="import")
+        yield NewMemory(where, draft, ids)
+    if path != STANDARD_INPUT:  # which is a different document each time
+        yield WholeDocument(path, path, frozenset(all_ids))
+
+
+def note_ids(text: str) -> tuple[str, ...]:
+    """Give a paragraph's id, and then any others that it may be stored under."""
+    return tuple(digest("note", spelling) for spelling in dict.fromkeys(spellings(text)))
 
 
 def _under_headings(paragraphs: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:

@@ -79,7 +79,11 @@ class _Stored(_Record):
 
 
 class MemoryRecord(_Stored):
-    """A turn or a note. It has the two hashes only where its text does not give them."""
+    """A turn or a note. It has the two hashes only where its text does not give them.
+
+    No export has `unless`. An importer lists in it the ids under which the same memory may have
+    been stored before, and the line is skipped if one of them is in use or was erased.
+    """
 
     type: Literal["memory"] = "memory"
     id: str
@@ -95,6 +99,7 @@ class MemoryRecord(_Stored):
     original: dict[str, Any] | None = None
     fingerprint: _Hex64 | None = None
     content_hash: _Hex64 | None = None
+    unless: tuple[_Id, ...] = Field((), max_length=10, exclude=True)
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -115,7 +120,12 @@ class MemoryRecord(_Stored):
 
 
 _HASHES = ("fingerprint", "content_hash")
-_MEMORY_FIELDS = MemoryRecord.model_fields.keys() - {*_Stored.model_fields, *_HASHES, "type"}
+_MEMORY_FIELDS = MemoryRecord.model_fields.keys() - {
+    *_Stored.model_fields,
+    *_HASHES,
+    "type",
+    "unless",
+}
 
 
 class BlockRecord(_Stored):

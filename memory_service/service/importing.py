@@ -28,6 +28,7 @@ from memory_service.store import (
     audit,
     identity,
     memories,
+    reviews,
     sessions,
     spaces,
     turn_tombstones,
@@ -57,14 +58,36 @@ class ExportImporter:
     writer: Writer
     has_llm: bool
 
-    def load(self, access: Writable, records: Sequence[Record]) -> Imported:
-        """Import any run of an export's lines, all of them or none."""
+    def load(
+        self, access: Writable, records: Sequence[Record], *, dry_run: bool = False
+    ) -> Imported:
+        """Import any run of an export's lines, all of them or none. A dry run only counts."""
         _check_count(records)
+        earlier = self._known_ids(access, [each for r in records for each in _unless(r)])
         admitted = [
             self.writer.intake.admit(draft, f"line {number}: ")
             for number, record in enumerate(records, start=1)
-            if (draft := self._draft(record))
+            if earlier.isdisjoint(_unless(record)) and (draft := self._draft(record))
         ]
+        if dry_run:
+            ids = [str(draft.id) for draft, _ in admitted if draft.kind != "title"]
+            added, warnings = len(set(ids) - self._known_ids(access, ids)), list[str]()
+        else:
+            added, warnings = self._store(access, records, [draft for draft, _ in admitted])
+        counted = sum(isinstance(record, MemoryRecord | BlockRecord) for record in records)
+        return Imported(added, counted - added, sum(n for _, n in admitted), tuple(warnings))
+
+    def _known_ids(self, access: Writable, ids: Sequence[str]) -> set[str]:
+        """Find which of the ids are in use in the space, or were erased from it."""
+        with self.database.read() as tx:
+            if not ids or (space := self.spaces.find(tx, access.name)) is None:
+                return set()
+            return {*identity.ids_in_use(tx, space, ids), *identity.erased_ids(tx, space, ids)}
+
+    def _store(
+        self, access: Writable, records: Sequence[Record], admitted: Sequence[Draft]
+    ) -> tuple[int, list[str]]:
+        """Store the lines in one transaction, and return how many were new and the warnings."""
         warnings: list[str] = []
         with self.database.write() as tx:
             space = self.spaces.find_or_create(tx, access.name)
@@ -73,12 +96,13 @@ class ExportImporter:
                     warnings += self._adopt_settings(tx, space, record, access.caller.id)
                     warnings += _adopt_secrets(tx, space, record)
                     space = self.spaces.find_or_create(tx, access.name)
-            drafts = [d for d, _ in admitted if not identity.erased_ids(tx, space, d.sources)]
+            drafts = [d for d in admitted if not identity.erased_ids(tx, space, d.sources)]
             added = self._add(tx, space, drafts)
             _restore_sessions(tx, space, records)
             _add_tombstones(tx, space, records)
-        counted = sum(draft.kind != "title" for draft, _ in admitted)
-        return Imported(added, counted - added, sum(n for _, n in admitted), tuple(warnings))
+            if added and space.reviewer:  # an export's turns have a `seq`, and bring their notes
+                reviews.request(tx, space, (d for d in drafts if d.role and d.seq is None))
+        return added, warnings
 
     def _draft(self, record: Record) -> Draft | None:
         if isinstance(record, BlockRecord):
@@ -127,6 +151,10 @@ class ExportImporter:
                 continue
             shown = record.model_dump_json(include={name})
             yield f"The export's setting {shown} was not adopted, because {reason}."
+
+
+def _unless(record: Record) -> tuple[str, ...]:
+    return record.unless if isinstance(record, MemoryRecord) else ()
 
 
 def _check_count(records: Sequence[Record]) -> None:

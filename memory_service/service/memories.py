@@ -112,13 +112,23 @@ class Memories:
                 new = _store_edit(tx, access, space, old, new)
         return new, in_text + in_metadata, Erasure(space.pk)
 
-    def erase(self, access: Writable, memory_id: str, *, by_model: bool = False) -> Erasure:
-        """Erase a memory and what was written from it. A model may not erase a standing rule."""
+    def erase(
+        self, access: Writable, memory_id: str, *, by_model: bool = False, tombstone: bool = True
+    ) -> Erasure:
+        """Erase a memory and what was written from it. A model may not erase a standing rule.
+
+        A note that leaves no `tombstone` can be stored again under its id.
+        """
         with self.database.write() as tx:
             space, memory = self._find(tx, access, memory_id, lock=True)
             if by_model and memory.kind == "procedural":
                 raise ForbiddenError("A model cannot delete a standing rule; a person must.")
-            erasure.erase(tx, space, [memory.pk])
+            if tombstone:
+                erasure.erase(tx, space, [memory.pk])
+            elif memory.kind == "message":
+                raise InvalidError("An erased turn always leaves a tombstone.", field="tombstone")
+            else:
+                erasure.remove(tx, space, [memory.pk])
             audit.record(tx, access.caller.id, "erase_memory", space.name, audit.target_for(memory))
         return Erasure(space.pk)
 

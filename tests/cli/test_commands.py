@@ -95,6 +95,44 @@ def test_an_import_with_no_usable_record_fails(cli):
     assert cli("import", "gone.json") == (1, "", "error: gone.json: No such file or directory.\n")
 
 
+def test_a_dry_run_says_what_a_folder_holds_and_stores_nothing(cli, tmp_path):
+    (folder := tmp_path / "history").mkdir()
+    (folder / "chat.json").write_text(json.dumps(CHAT))
+    (folder / "notes.md").write_text("One\n\nTwo")
+    (folder / "package.json").write_text('{"name": "app"}')
+    code, out, err = cli("import", "history", "--dry-run")
+    assert (code, err.startswith("Skipped: package.json does not hold")) == (0, True)
+    assert out.splitlines() == [
+        "Recognised chat messages in chat.json.",
+        "Recognised text or Markdown in notes.md.",
+        "Found 1 session, 1 turn, 2 notes. This is a dry run, so nothing is stored.",
+        "Would import 3, already there 0, skipped 1.",
+        "  1 skipped: a file that cannot be read",
+    ]
+    assert cli("import", "history").out.startswith("Imported 3, already there 0")
+    (folder / "cut.json").write_text(json.dumps(CHAT * 2)[:-9])
+    assert cli("import", "history").code == 1
+
+
+def test_a_dry_run_needs_no_service(cli, monkeypatch):
+    monkeypatch.setattr("memory_service.client.clients.sleep", lambda _: None)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("MEMORY_URL", f"http://127.0.0.1:{unused.getsockname()[1]}")
+        code, out, err = cli("import", "-", "--dry-run", "--json", stdin=b"A note")
+    assert (code, json.loads(out)["imported"], "counts as new" in err) == (0, 1, True)
+
+
+def test_a_changed_document_names_the_flag_that_keeps_it_current(cli, tmp_path):
+    for days in (25, 30):
+        (tmp_path / "handbook.md").write_text(f"You get {days} days.")
+        result = cli("import", "handbook.md")
+    assert "1 paragraph that handbook.md no longer has. To erase those, add --replace" in result.out
+    assert "Erased 1 paragraph" in cli("import", "handbook.md", "--replace").out
+    assert json.loads(cli("status", "--json").out)["memories"] == 1
+    assert cli("import", "-", "--replace", stdin=b"A note").code == 1
+
+
 def test_an_export_imports_as_the_same_space(cli, live, name, tmp_path):
     other = live.space().name
     with Client(name, url=live.url) as client:

@@ -1,6 +1,5 @@
 import io
 import json
-import zipfile
 from datetime import UTC, datetime
 
 import pytest
@@ -11,112 +10,21 @@ from memory_service.domain.errors import InvalidError, TooLargeError
 from memory_service.domain.ids import check_id
 from memory_service.importers import json_values, sources
 from memory_service.importers.reading import read_file
-from memory_service.importers.records import NoteRecord, Skipped, TurnRecord
+from memory_service.importers.records import AmbiguousError, ExportRecord, NewMemory, Skipped
+from tests.importers.files import (
+    CHAT,
+    OTHER,
+    bad,
+    drafts,
+    lines,
+    read,
+    said,
+    skipped,
+    texts,
+    zipped,
+)
+from tests.importers.samples import CLAUDE, EVERY_FORMAT, TRANSCRIPTS
 from tests.shared_data import DATA, needs_data
-
-CHAT = [
-    {"role": "user", "content": "Olá from São João", "created_at": "2024-03-21T09:00:00Z"},
-    {"role": "assistant", "content": "Hello"},
-]
-OTHER = [{"role": "user", "content": "Something else"}]
-
-
-def read(content, name="chats.json", **options):
-    content = content if isinstance(content, str | bytes) else json.dumps(content)
-    data = content.encode() if isinstance(content, str) else content
-    return list(read_file(name, io.BytesIO(data), **options))
-
-
-def turns(records):
-    return [(r.session, r.body) for r in records if isinstance(r, TurnRecord)]
-
-
-def said(records):
-    return [(body["role"], body["content"]) for _, body in turns(records)]
-
-
-def skipped(records):
-    return [(r.where, r.reason) for r in records if isinstance(r, Skipped)]
-
-
-def lines(*records):
-    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-
-
-def zipped(**files):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    return buffer.getvalue()
-
-
-def node(parent, role, content, time=None, **metadata):
-    content = {"content_type": "text", "parts": [content]} if isinstance(content, str) else content
-    message = {"author": {"role": role}, "content": content, "create_time": time}
-    return {"parent": parent, "message": message | {"metadata": metadata}}
-
-
-PICTURE = {"parts": [{"content_type": "image_asset_pointer"}, "What is this?"]}
-CHATGPT = {
-    "conversation_id": "c1",
-    "create_time": 1700000000,
-    "current_node": "answer",
-    "mapping": {
-        "answer": node("thoughts", "assistant", "A cat.", 1700000060.5),
-        "root": {"parent": None, "message": None},
-        "hidden": node("root", "system", "x", is_visually_hidden_from_conversation=True),
-        "question": node("hidden", "user", PICTURE),
-        "thoughts": node("question", "assistant", {"content_type": "thoughts"}),
-        "retried": node("question", "assistant", "A dog."),
-    },
-}
-CLAUDE = {
-    "uuid": "c2",
-    "chat_messages": [
-        {
-            "uuid": "z",
-            "sender": "human",
-            "text": "Shorten this",
-            "attachments": [{"file_name": "a.txt", "extracted_content": "A long text"}],
-        },
-        {
-            "uuid": "a",
-            "sender": "assistant",
-            "text": "Hmm. Short.",
-            "content": [
-                {"type": "thinking", "thinking": "Hmm."},
-                {"type": "text", "text": "Short."},
-                {"type": "tool_use", "name": "artifacts", "input": {"content": "Text"}},
-            ],
-        },
-    ],
-}
-
-
-def test_chatgpt_gives_the_branch_on_screen_with_its_times():
-    records = read([CHATGPT])
-    assert said(records) == [("user", "[image]\nWhat is this?"), ("assistant", "A cat.")]
-    assert [(session, body["created_at"]) for session, body in turns(records)] == [
-        ("chatgpt-c1", "2023-11-14T22:13:20Z"),
-        ("chatgpt-c1", "2023-11-14T22:14:20.500000Z"),
-    ]
-    assert [r.routine for r in records if isinstance(r, Skipped)] == [True] * 3
-
-
-def test_a_chatgpt_tree_with_a_cycle_is_read_once():
-    mapping = {"a": node("b", "user", "A"), "b": node("a", "assistant", "B")}
-    assert said(read({"mapping": mapping, "current_node": "b"})) == [
-        ("user", "A"),
-        ("assistant", "B"),
-    ]
-
-
-def test_claude_keeps_attachments_and_artifacts_but_not_reasoning():
-    assert said(read([CLAUDE])) == [
-        ("user", "Shorten this\n\n[file: a.txt]\nA long text"),
-        ("assistant", "Short.\n\nText"),
-    ]
 
 
 def test_sharegpt_calls_become_tool_calls():
@@ -124,18 +32,18 @@ def test_sharegpt_calls_become_tool_calls():
     records = read(
         [{"system": "S", "conversations": [call, {"from": "observation", "value": "2"}]}]
     )
-    assert said(records) == [("system", "S"), ("assistant", None), ("tool", "2")]
-    assert records[1].body["tool_calls"][0]["function"] == {"name": "f", "arguments": '{"城": 1}'}
+    assert said(records) == [("system", "S"), ("assistant", 'f({"城": 1})'), ("tool", "2")]
+    assert [(part.type, part.tool) for part in drafts(records)[1].parts] == [("tool_call", "f")]
 
 
 def test_loose_messages_keep_their_sessions_and_speakers():
     records = read([{"speaker": "Ann", "text": "Hi", "session": name} for name in "aba"])
-    assert [(session, body["name"]) for session, body in turns(records)] == [
+    assert [(turn.session, turn.name) for turn in drafts(records)] == [
         ("a", "Ann"),
         ("b", "Ann"),
         ("a", "Ann"),
     ]
-    assert len({body["id"] for _, body in turns(records)}) == 3
+    assert len({turn.id for turn in drafts(records)}) == 3
 
 
 @pytest.mark.parametrize(
@@ -154,39 +62,41 @@ def test_loose_messages_keep_their_sessions_and_speakers():
             ("a.jsonl", ("\ufeff" + lines(*CHAT)).encode(encoding))
             for encoding in ("utf-8", "utf-16-le", "utf-16-be")
         ),
-        ("A.ZIP", zipped(**{"x/conversations.json": json.dumps(CHAT), "user.json": "{}"})),
+        ("A.ZIP", zipped({"x/conversations.json": json.dumps(CHAT), "user.json": "{}"})),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
 )
 def test_however_a_chat_is_saved_it_gives_the_same_turns_and_ids(name, content):
     records = read(content, name)
-    assert turns(records) == turns(read(CHAT))
-    assert len(records) == 2
+    assert drafts(records) == drafts(read(CHAT))
+    assert bad(records) == []
 
 
 def test_ids_never_change_between_releases():
-    assert [(s, body["id"]) for s, body in turns(read(CHAT)[:1] + read([CLAUDE])[:1])] == [
+    assert [
+        (turn.session, turn.id) for turn in drafts(read(CHAT))[:1] + drafts(read([CLAUDE]))[:1]
+    ] == [
         ("chat-672b1b0bea944129464a", "5d38e64610a147af511c"),
         ("claude-c2", "c26cd077ba7edc73152a"),
     ]
 
 
 def test_a_file_that_grew_keeps_its_ids():
-    before = turns(read([CHAT[:1]]))
-    after = turns(read([OTHER, [*CHAT, *OTHER]]))
+    before = drafts(read([CHAT[:1]]))
+    after = drafts(read([OTHER, [*CHAT, *OTHER]]))
     assert before == after[1:2]
 
 
 def test_conversations_that_open_alike_or_share_an_id_stay_apart():
-    assert len({session for session, _ in turns(read([CHAT, CHAT]))}) == 2
-    one, other = (read([{"id": 1, "messages": chat}])[0] for chat in (CHAT, OTHER))
+    assert len({turn.session for turn in drafts(read([CHAT, CHAT]))}) == 2
+    one, other = (drafts(read([{"id": 1, "messages": chat}]))[0] for chat in (CHAT, OTHER))
     assert one.session != other.session
 
 
 def test_a_bad_record_is_named_and_the_rest_are_read():
-    bad = [{"role": "wizard", "content": "?"}, {"role": "user", "content": "?", "time": "soon"}, 7]
-    records = read('{"broken\n' + lines({"messages": [*bad, *CHAT]}, {"x": 1}), "a.jsonl")
-    assert len(turns(records)) == 2
+    odd = [{"role": "wizard", "content": "?"}, {"role": "user", "content": "?", "time": "soon"}, 7]
+    records = read('{"broken\n' + lines({"messages": [*odd, *CHAT]}, {"x": 1}), "a.jsonl")
+    assert len(drafts(records)) == 2
     assert [where for where, _ in skipped(records)] == [
         "line 1",
         *(f"line 2, message {n}" for n in (1, 2, 3)),
@@ -200,7 +110,7 @@ FIRST, GRAVE = {"type": "space", "format": 1}, {"type": "tombstone"}
 def test_an_export_that_has_lost_a_line_says_so_but_a_damaged_line_is_only_skipped():
     last = {"type": "end", "records": 2}
     whole = lines(FIRST, GRAVE, GRAVE, last)
-    assert len(read(whole * 2)) == 6
+    assert sum(isinstance(record, ExportRecord) for record in read(whole * 2)) == 6
     assert len(skipped(read(lines(FIRST, GRAVE) + "{oops\n" + lines(last)))) == 1
     with pytest.raises(InvalidError, match="holds 1 of the 2 records"):
         read(whole + lines(FIRST, GRAVE, last))
@@ -209,7 +119,7 @@ def test_an_export_that_has_lost_a_line_says_so_but_a_damaged_line_is_only_skipp
 
 
 def test_an_export_is_recognised_behind_a_bad_first_line():
-    stray, *rest = read("# mine\n" + lines(FIRST, {"type": "end", "records": 0}), "a.jsonl")
+    _, stray, *rest = read("# mine\n" + lines(FIRST, {"type": "end", "records": 0}), "a.jsonl")
     assert (stray.where, [record.body["type"] for record in rest]) == ("line 1", ["space"])
 
 
@@ -226,17 +136,25 @@ def test_half_an_emoji_and_odd_numbers_do_not_stop_the_file():
         ("a.json", json.dumps(CHAT, indent=1)[:-9], "cut off at line 9"),
         ("a.json", '[\n{"role": "user"}\n// note\n]', "line 3: .* '// note'"),
         ("a.json", "[" * 100_000, "Nested too deeply"),
-        ("a.json", [{"price": 1}] * 99, "does not hold ChatGPT"),
+        ("a.json", [{"price": 1}] * 99, "does not hold chats.* an object with 'price'"),
         ("a.txt", "café".encode("cp1252"), "not valid UTF-8.*--encoding"),
-        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\r", "not a text file"),
+        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\r", "seems to be an image"),
+        ("a.bin", b"\x7fELF\2\1\1\0\0\0", "not a text file"),
+        ("a.pdf", b"%PDF-1.7\n\xe2\xe3", "a PDF.*pdftotext"),
+        ("a.txt", b"%PDF-1.4\n1 0 obj", "a PDF.*pdftotext"),
+        ("a.docx", zipped({"word/document.xml": "<w/>"}), "a Word document.*plain text"),
+        ("a.doc", b"\xd0\xcf\x11\xe0\xa1", "an Office file.*plain text"),
+        ("a.rtf", "{\\rtf1 Hi}", "an RTF document"),
+        ("a.tgz", b"\x1f\x8b\x08", "an archive.*Unpack it"),
+        ("a.json", {"data_files": [{"export_url": "x"}]}, "manifest of Claude.*import that folder"),
         ("a.jsonl", lines(*OTHER).encode("utf-16-be"), "not a text file.*--encoding utf-16"),
         ("a.jsonl", lines(*CHAT).encode("utf-32"), "save it as UTF-8"),
         ("a.txt", "café".encode("utf-16")[:-1], "not valid UTF-16"),
         ("a.csv", "a,b\n1,2\n", "extension .txt"),
-        ("a.zip", zipped(**{"a.png": "x"}), "holds no JSON"),
-        ("a.zip", zipped(**{"a.txt": "x"})[:-30], "damaged"),
+        ("a.zip", zipped({"a.png": "x"}), "holds no JSON"),
+        ("a.zip", zipped({"a.txt": "x"})[:-30], "damaged"),
         ("a.json", [CHAT[0] | {"created_at": "01/02/2024"}], "01/02/2024.*--date-order"),
-        ("a.jsonl", lines({"type": "space", "format": 2}), "has the format 2"),
+        ("a.jsonl", lines({"type": "space", "format": 99}), "has the format 99"),
         ("a.jsonl", lines({"type": "space", "format": 1}, {"type": "memory"}), "cut off"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
@@ -248,13 +166,13 @@ def test_a_file_that_cannot_be_read_names_the_cause(name, content, cause):
 
 def test_options_settle_what_is_ambiguous():
     text = '[{"role": "user", "content": "café", "date": "01/02/2024"}]'.encode("cp1252")
-    (turn,) = read(text, encoding="windows-1252", order="dmy")
-    assert (turn.body["content"], turn.time) == ("café", datetime(2024, 2, 1, tzinfo=UTC))
+    (turn,) = drafts(read(text, encoding="windows-1252", order="dmy"))
+    assert (turn.text, turn.created_at) == ("café", datetime(2024, 2, 1, tzinfo=UTC))
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-be", "utf-32-le", "latin-1", "cp850"])
 def test_a_file_with_no_byte_order_mark_is_read_in_the_encoding_that_is_named(encoding):
-    assert turns(read(lines(*CHAT).encode(encoding), encoding=encoding)) == turns(read(CHAT))
+    assert drafts(read(lines(*CHAT).encode(encoding), encoding=encoding)) == drafts(read(CHAT))
 
 
 @pytest.mark.parametrize("encoding", ["klingon", "hex"])
@@ -274,32 +192,31 @@ def test_where_the_chunks_of_a_file_end_makes_no_difference(text, encoding, step
     assert sources.Source("a", chunks, None).read(size) == whole.getvalue()[:size]
 
 
-def test_a_zip_that_unpacks_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(sources, "MAX_UNPACKED_BYTES", 1000)
-    with pytest.raises(TooLargeError, match="unpacks"):
-        read(zipped(**{"a.txt": "x" * 600, "b.txt": "x" * 600}), "a.zip")
-
-
 def test_a_record_past_the_limit_is_never_held_whole(monkeypatch):
     monkeypatch.setattr(json_values, "MAX_RECORD_CHARACTERS", 200)
     monkeypatch.setattr(json_values, "_CHUNK", 10)
     huge = {"role": "user", "content": "x" * 1000}
     records = read(lines(huge, *CHAT), "a.jsonl")
-    assert [record.where for record in records] == ["line 1", "line 2", "line 3"]
-    assert len(turns(records)) == 2
+    assert [r.where for r in records if isinstance(r, NewMemory | Skipped)] == [
+        "line 1",
+        "line 2",
+        "line 3",
+    ]
+    assert len(drafts(records)) == 2
     with pytest.raises(TooLargeError):
         read([huge])
 
 
 def test_records_come_before_the_file_has_been_read():
     stream = io.BytesIO(json.dumps([CHAT] * 60_000).encode())
-    next(read_file("a.json", stream))
+    next(record for record in read_file("a.json", stream) if isinstance(record, NewMemory))
     assert stream.tell() < len(stream.getvalue()) / 2
 
 
 def test_markdown_gives_a_note_for_each_paragraph_under_its_headings():
     text = "Intro\n# Me\n\n## Pets\n\nI have:\n\n- a cat\n\n---\n\n```\n# a\n\nb\n```\n## To do\n"
-    assert [(note.where, note.text) for note in read(text, "ME.MD")] == [
+    notes = [record for record in read(text, "ME.MD") if isinstance(record, NewMemory)]
+    assert [(note.where, note.draft.text) for note in notes] == [
         ("line 1", "Intro"),
         ("line 6", "# Me\n## Pets\nI have:\n- a cat"),
         ("line 12", "# Me\n## Pets\n```\n# a\n\nb\n```"),
@@ -309,14 +226,14 @@ def test_markdown_gives_a_note_for_each_paragraph_under_its_headings():
 
 def test_a_private_key_is_not_cut_from_its_header():
     key = "-----BEGIN PGP " + "PRIVATE KEY BLOCK-----\n\nbody\n-----END PGP PRIVATE KEY BLOCK-----"
-    assert [note.text for note in read(f"{key}\n\nNext", "a.txt")] == [key, "Next"]
+    assert texts(read(f"{key}\n\nNext", "a.txt")) == [key, "Next"]
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(["# ", "## ", "\n", "\n\n", "```", ":", " ", "w"]), max_size=20))
 def test_notes_lose_no_word(pieces):
     words = [f"w{n}x" if piece == "w" else piece for n, piece in enumerate(["w", *pieces])]
-    text = "".join(note.text for note in read("".join(words), "a.md"))
+    text = "".join(texts(read("".join(words), "a.md")))
     assert all(word in text for word in words if word.startswith("w"))
 
 
@@ -346,20 +263,32 @@ def damage(value, data):
 
 
 CALL = {"from": "function_call", "value": '{"name": "f", "arguments": 1}', "session": "s"}
-SAMPLES = [CHATGPT, CLAUDE, {"id": 1, "system": "S", "messages": [*CHAT, CALL]}, CALL]
+SAMPLES = [{"id": 1, "system": "S", "messages": [*CHAT, CALL]}, CALL, *EVERY_FORMAT.values()]
 
 
-@settings(derandomize=True, deadline=None, max_examples=400)
+@settings(derandomize=True, deadline=None, max_examples=600)
 @given(st.sampled_from(SAMPLES), st.data())
-def test_a_damaged_conversation_never_costs_its_neighbours(sample, data):
-    records = read([OTHER, damage(sample, data), CHAT])
-    assert all(turn in turns(records) for turn in turns(read([OTHER, CHAT])))
-    for session, body in turns(records):
-        check_id(session, "session")
-        check_id(body["id"], "id")
+def test_a_damaged_record_never_costs_its_neighbours(sample, data):
+    own = [damage(sample, data)] if isinstance(sample, dict) else damage(sample, data)
+    own = own if isinstance(own, list) else [own]
+    try:
+        found = drafts(read([OTHER, CHAT, *own, [{"role": "user", "content": "Last"}]]))
+    except AmbiguousError:  # such as for a speaker with a name that nobody knows
+        return
+    assert found[:3] == drafts(read([OTHER, CHAT]))
+    assert "Last" in [draft.text for draft in found] or sample in TRANSCRIPTS
+    for draft in found:
+        check_id(draft.session or "none", "session")
+        check_id(draft.id, "id")
 
 
-FILES = [json.dumps(SAMPLES).encode(), lines(*CHAT).encode("utf-16"), zipped(**{"a.md": "Hi " * 9})]
+FILES = [
+    json.dumps(SAMPLES[:4]).encode(),
+    lines(*CHAT).encode("utf-16"),
+    zipped({"a.md": "Hi " * 9}),
+    zipped({"a.zip": zipped({"a.md": "Hi " * 9})}),
+    b"<!doctype html><h1>A</h1><![if x]><ul><li>b<li><pre>c &amp; d</pre></ul><script>e</script>",
+]
 
 
 @settings(derandomize=True, deadline=None, max_examples=400)
@@ -370,8 +299,7 @@ def test_damaged_bytes_give_records_or_a_clear_error(data, place, noise, removed
         records = read(data[:place] + noise + data[place + removed :], "standard input")
     except (InvalidError, TooLargeError) as error:
         records = [Skipped("file", error.detail)]
-    assert records
-    assert all(isinstance(record, TurnRecord | NoteRecord) or record.reason for record in records)
+    assert drafts(records) or bad(records) or skipped(records)
 
 
 @needs_data
@@ -382,12 +310,15 @@ def test_damaged_bytes_give_records_or_a_clear_error(data, place, noise, removed
         ("chatgpt/chatgpt-export.json", 2, 19),
         ("chatgpt/chatgpt-tree.json", 1, 6),
         ("claude/artifacts.json", 1, 20),
+        ("claude-code/sample_session.jsonl", 1, 7),
+        ("codex/codex-tool.jsonl", 1, 5),
+        ("open-webui/webui-json.json", 1, 2),
         ("openai/tau_airline_10.jsonl", 10, 302),
         ("sharegpt/glaive_toolcall_zh_20.json", 20, 124),
     ],
 )
 def test_public_samples_are_read_without_a_bad_record(path, sessions, messages):
     records = read((DATA / "formats" / path).read_bytes(), path)
-    assert len({session for session, _ in turns(records)}) == sessions
-    assert len({body["id"] for _, body in turns(records)}) == messages
-    assert all(record.routine for record in records if isinstance(record, Skipped))
+    assert len({turn.session for turn in drafts(records)}) == sessions
+    assert len({turn.id for turn in drafts(records)}) == messages
+    assert bad(records) == []

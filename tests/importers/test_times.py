@@ -23,6 +23,9 @@ from memory_service.importers.times import read_time
         1711013400_000,
         1711013400_000_000,
         " 1711013400.0 ",
+        202403210930,
+        20240321093000,
+        "20240321093000",
     ],
 )
 def test_every_spelling_gives_the_same_instant(spelling):
@@ -30,7 +33,20 @@ def test_every_spelling_gives_the_same_instant(spelling):
 
 
 @pytest.mark.parametrize(
-    "value", ["soon", "March 21", "09:30", "21 Mar 2024 09:30 CST", True, [], float("nan"), 1e400]
+    "value",
+    [
+        2024,
+        45365,
+        20241399,
+        "soon",
+        "March 21",
+        "09:30",
+        "21 Mar 2024 09:30 CST",
+        True,
+        [],
+        float("nan"),
+        1e400,
+    ],
 )
 def test_a_time_that_would_need_a_guess_spoils_its_record(value):
     with pytest.raises(BadRecordError):
@@ -43,3 +59,8 @@ def test_day_and_month_are_never_guessed():
     assert read_time("01/02/2024", "dmy").month == 2
     assert read_time("01/02/2024", "mdy").month == 1
     assert read_time("2024/01/02", "dmy").month == 1
+
+
+@pytest.mark.parametrize("spelling", [20240314, 20240314.0, "20240314"])
+def test_eight_digits_are_a_day_not_a_count_of_seconds(spelling):
+    assert read_time(spelling, None) == datetime(2024, 3, 14, tzinfo=UTC)

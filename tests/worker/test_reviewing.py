@@ -382,3 +382,12 @@ def test_older_history_is_read_on_request_and_does_not_undo_newer_news(begin, ll
     assert llm.prompts[-1].index("In Porto.") < llm.prompts[-1].index("In Braga.")
     assert reviewed.note()["created_at"].startswith("2026-01-02")
     assert ok(space.request("POST", "/review")) == {"sessions": 0}
+
+
+def test_imported_turns_are_reviewed(reviewed):
+    turn = {"type": "memory", "id": "m", "kind": "message", "session": "s", "role": "user"}
+    said = {"text": "I live in Porto.", "created_at": "2024-03-01T09:00:00Z", "origin": "import"}
+    reviewed.llm.script(found({"home": "Lives in Porto."}))
+    ok(reviewed.space.request("POST", "/import", content=json.dumps(turn | said)))
+    reviewed.work()
+    assert reviewed.notes() == {"home": "Lives in Porto."}
