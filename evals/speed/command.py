@@ -17,6 +17,7 @@ from evals.reports import terminal
 from evals.reports.folder import DEFAULT_FOLDER, make_folder
 from evals.speed.bulk_import import bulk_import
 from evals.speed.conversation import recall_and_ingest, warm_start
+from evals.speed.hook import hook
 from evals.speed.measurement import Measurement
 from evals.speed.scale import scale
 from evals.speed.workload import Workload
@@ -27,6 +28,7 @@ _ROWS: dict[str, Callable[[Workload, Settings, Path], Iterator[Measurement]]] = 
     "import": bulk_import,
     "scale": scale,
     "start": warm_start,
+    "hook": hook,
 }
 _IDLE_PERCENT = 25
 

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from memory_service import __version__
-from memory_service.cli import admin, import_export, mcp, memories, profile
+from memory_service.cli import admin, hook, import_export, mcp, memories, profile
 from memory_service.cli.terminal import show, tell
 from memory_service.domain import errors
 
@@ -49,7 +49,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for commands in (memories, profile, import_export, mcp, admin):
+    for commands in (memories, profile, import_export, mcp, hook, admin):
         commands.register(app)
     return app
 
