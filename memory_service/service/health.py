@@ -44,7 +44,7 @@ class Health(Collector):
             oldest = min((each.oldest for each in waiting), default=now)
             depth.add_metric([task], sum(each.jobs for each in waiting))
             failed.add_metric([task], sum(each.jobs for each in given_up))
-            age.add_metric([task], (now - oldest).total_seconds())
+            age.add_metric([task], max((now - oldest).total_seconds(), 0))  # clocks get set back
         yield from (depth, failed, age)
         yield GaugeMetricFamily("memory_index_up", "1 if the index answers.", self._index_answers())
 

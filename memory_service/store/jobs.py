@@ -3,15 +3,18 @@
 There is one job a subject and topic. The index tasks share a topic, so only one worker at a time
 writes a memory's points, and a newer wish (`remove`) replaces an older one (`embed`). Changing a
 job raises its `version`; a worker that holds an older version cannot finish it.
+
+The system's clock may be stepped, so only a job that has failed waits for a time, and never for one
+that is further off than any backoff. Leases are not timed by it at all: see `worker/leases.py`.
 """
 
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
@@ -27,10 +30,14 @@ ERASING: tuple[Task, ...] = ("remove", "scrub", "drop_space")
 
 CROWD = 64  # more keyword jobs than this in one space are taken for an import
 _LONGEST_EMBED_DELAY = timedelta(minutes=1)
+_LONGEST_BACKOFF = timedelta(minutes=1)
+_LONGEST_REST = timedelta(minutes=15)  # of a job that is out of attempts
 
 _j = jobs.c
 _NO_FAILURES = {"attempts": 0, "failed": False, "error": None}
-_IDLE = _j.lease.is_(None) | (_j.leased_until < sa.bindparam("now"))
+_IDLE = _j.lease.is_(None)
+_DUE = _j.error.is_(None) | (_j.due_at <= sa.bindparam("now")) | (_j.due_at > sa.bindparam("far"))
+_RECENT = _j.queued_at.between(sa.bindparam("recent_since"), sa.bindparam("far"))
 _SUBJECTS = numbers("subjects").add_columns(sa.bindparam("owner", type_=sa.BigInteger))
 _MEMORIES = sa.select(memories.c.pk, memories.c.space).order_by(memories.c.pk)
 _LISTED = _j.pk.in_(numbers("pks"))
@@ -40,9 +47,9 @@ _UNCHANGED = _LISTED & _HELD & (_j.version == sa.bindparam("seen"))
 # Every step runs these, and building one takes longer than running it.
 _READY = (
     sa.select(_j.pk, _j.space, _j.subject, _j.cursor, _j.version, _j.attempts)
-    .add_columns((_j.queued_at > sa.bindparam("recent_since")).label("recent"))
+    .add_columns(_RECENT.label("recent"))
     .where(_j.task == sa.bindparam("wanted"), ~_j.failed, _j.space > sa.bindparam("after"))
-    .where(_j.due_at <= sa.bindparam("now"), _IDLE)
+    .where(_DUE, _IDLE)
     .order_by(_j.space, _j.pk)
     .limit(sa.bindparam("most"))
 )
@@ -79,6 +86,13 @@ class Job:
     lease: str
 
 
+class LeaseMark(NamedTuple):
+    """A lease's token, and a value that changes whenever the lease is renewed."""
+
+    token: str
+    renewed: datetime
+
+
 def enqueue(tx: Transaction, task: Task, space: int, subjects: Iterable[int]) -> None:
     """Queue a task from its start, in place of whatever was queued on its topic."""
     if listed := list(dict.fromkeys(subjects)):
@@ -92,7 +106,7 @@ def request(tx: Transaction, task: Task, space: int, subject: int, cursor: int =
     now = utc_now()
     job = {"space": space, "topic": _topic(task), "subject": subject, "task": task}
     insert = tx.insert(jobs).values(**job, cursor=cursor, queued_at=now, due_at=now)
-    due_again = _j.failed & (_j.due_at <= now)
+    due_again = _j.failed & ((_j.due_at <= now) | (_j.due_at > now + _LONGEST_REST))
     again = {
         "cursor": cursor,
         "version": _j.version + 1,
@@ -113,9 +127,7 @@ def any_ready(tx: Transaction, task: Task) -> bool:
     return bool(_next_ready(tx, _READY, task, 1))
 
 
-def claim(
-    tx: Transaction, task: Task, *, limit: int, after_space: int, lease: timedelta
-) -> list[Job]:
+def claim(tx: Transaction, task: Task, *, limit: int, after_space: int) -> list[Job]:
     """Lease a batch from the spaces after `after_space`, so that spaces take turns.
 
     A job that has been tried before comes alone: it cannot take a second batch down with it.
@@ -132,14 +144,27 @@ def claim(
     ]
     batch = batch[:1] if batch[0].attempts > 1 else [job for job in batch if job.attempts == 1]
     pks = [job.pk for job in batch]
-    tx.run(_TAKE, {"pks": pks, "lease": token, "leased_until": utc_now() + lease})
+    tx.run(_TAKE, {"pks": pks, "lease": token, "leased_until": utc_now()})
     return batch
 
 
-def renew(tx: Transaction, tokens: Collection[str], lease: timedelta) -> None:
-    """Extend the leases that have these tokens."""
+def renew(tx: Transaction, tokens: Collection[str]) -> None:
+    """Change the marks of the leases that have these tokens."""
     held = sa.select(_j.pk).where(_j.lease.in_(tokens)).with_for_update(skip_locked=True)
-    tx.run(jobs.update().where(_j.pk.in_(held)).values(leased_until=utc_now() + lease))
+    tx.run(jobs.update().where(_j.pk.in_(held)).values(leased_until=utc_now()))
+
+
+def lease_marks(tx: Transaction) -> list[LeaseMark]:
+    """List the leases of every worker."""
+    marks = sa.select(_j.lease, _j.leased_until).where(_j.lease.is_not(None)).distinct()
+    return [LeaseMark(*row) for row in tx.rows(marks)]
+
+
+def release_lapsed(tx: Transaction, mark: LeaseMark) -> None:
+    """End a lease, unless it has been renewed since the mark was read."""
+    same = sa.select(_j.pk).where(_j.lease == mark.token, _j.leased_until == mark.renewed)
+    lapsed = jobs.update().where(_j.pk.in_(same.with_for_update(skip_locked=True)))
+    tx.run(lapsed.values(lease=None, leased_until=None))
 
 
 def held_versions(tx: Transaction, token: str) -> dict[int, int]:
@@ -194,7 +219,7 @@ def retry_failed(tx: Transaction, space: int) -> int:
 def cancel(tx: Transaction, space: int, tasks: Collection[Task]) -> bool:
     """Drop a space's jobs of these tasks. False if one is running, and so had to stay."""
     chosen = _j.task.in_(tasks) & (_j.space == space)
-    tx.run(jobs.delete().where(chosen, _IDLE), {"now": utc_now()})
+    tx.run(jobs.delete().where(chosen, _IDLE))
     return tx.value(sa.select(_j.pk).where(chosen).limit(1)) is None
 
 
@@ -215,7 +240,8 @@ def _next_ready(
     Embedding would slow down an import's keyword jobs, so for a while it waits for them.
     """
     now = utc_now()
-    values = {"wanted": task, "most": most, "now": now, "recent_since": now - _LONGEST_EMBED_DELAY}
+    times = {"now": now, "recent_since": now - _LONGEST_EMBED_DELAY, "far": now + _LONGEST_BACKOFF}
+    values = {"wanted": task, "most": most, **times}
     while rows := tx.rows(ready, {**values, "after": after_space}):
         if task != "embed":
             return rows

@@ -235,7 +235,7 @@ jobs = sa.Table(
     sa.Column("queued_at", Instant, nullable=False),
     sa.Column("due_at", Instant, nullable=False),
     sa.Column("lease", sa.Text),
-    sa.Column("leased_until", Instant),
+    sa.Column("leased_until", Instant),  # when it was last renewed; only its changing matters
     sa.Index("jobs_one_a_subject", "topic", "subject", unique=True),
     sa.Index("jobs_in_turn", "task", "failed", "space", "pk"),
     _partial_index("jobs_by_lease", "lease IS NOT NULL", "lease"),

@@ -17,6 +17,7 @@ from memory_service.worker.runner import PeriodicTask
 
 _ROWS_AT_ONCE = 1000
 _COMPACT_AFTER = timedelta(hours=6)
+_CLOCK_SKEW = timedelta(minutes=5)  # between machines
 _ALL_BUT_THE_DROP = tuple(task for task in get_args(Task) if task != "drop_space")
 
 
@@ -53,10 +54,14 @@ class ErasureJobs:
                     erased = erasure.erase_expired(tx, space, _ROWS_AT_ONCE) if space else 0
 
     def compact_if_due(self) -> None:
-        """Compact once the oldest removal since the last compaction is old enough."""
+        """Compact once the oldest removal since the last compaction is old enough.
+
+        One that lies in the future has no known age, as the clock was set back, and counts too.
+        """
         with self.database.read() as tx:
             since = installation.get(tx, "first_removal")
-        if since and self.spaces.clock() - datetime.fromisoformat(since) >= _COMPACT_AFTER:
+        age = self.spaces.clock() - datetime.fromisoformat(since) if since else timedelta(0)
+        if not -_CLOCK_SKEW < age < _COMPACT_AFTER:
             self.compact()
 
     def compact(self) -> None:

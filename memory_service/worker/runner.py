@@ -15,6 +15,7 @@ from memory_service.store import jobs, spaces
 from memory_service.store.database import Database
 from memory_service.store.jobs import ERASING, Job, Task
 from memory_service.worker.job_steps import BatchState, JobStep
+from memory_service.worker.leases import LOOKS, Leases
 
 log = structlog.get_logger()
 
@@ -61,12 +62,12 @@ class Worker:
         self._database = database
         self._policy = policy or RetryPolicy()
         self._lanes = [(lane, threading.Event()) for lane in lanes]
+        self._leases = Leases(database)
         self._periodic_tasks = [
             *periodic_tasks,
-            PeriodicTask("leases", self._policy.lease / 4, self._renew_leases),
+            PeriodicTask("leases", self._policy.lease / LOOKS, self._leases.look),
         ]
         self._last_space: dict[Task, int] = {}
-        self._leases: set[str] = set()
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
 
@@ -99,11 +100,11 @@ class Worker:
         try:
             if not (batch := self._claim(step)):
                 return False
-            self._leases.add(batch[0].lease)
+            self._leases.held.add(batch[0].lease)
             try:
                 return self._attempt(step, batch)
             finally:
-                self._leases.discard(batch[0].lease)
+                self._leases.held.discard(batch[0].lease)
         except UnavailableError as error:
             log.warning("the queue is unavailable", cause=error.detail)
             return False
@@ -114,9 +115,7 @@ class Worker:
                 return []
         after = self._last_space.get(step.task, 0)
         with self._database.write() as tx:
-            batch = jobs.claim(
-                tx, step.task, limit=step.batch, after_space=after, lease=self._policy.lease
-            )
+            batch = jobs.claim(tx, step.task, limit=step.batch, after_space=after)
         if batch:
             self._last_space[step.task] = batch[-1].space
         return batch
@@ -193,8 +192,3 @@ class Worker:
         for lane, woken in self._lanes:
             if any(step.task in tasks for step in lane):
                 woken.set()
-
-    def _renew_leases(self) -> None:
-        if tokens := self._leases.copy():
-            with self._database.write() as tx:
-                jobs.renew(tx, tokens, self._policy.lease)

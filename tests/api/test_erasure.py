@@ -164,3 +164,7 @@ def test_compaction_comes_due_after_a_removal_and_on_demand(start, monkeypatch):
         assert len(runs) == expected
     assert live.http.post("/v1/compact").status_code == 204
     assert (len(runs), space.recalled("heron")) == (2, [kept])
+    space.erase(f"/memories/{space.note('Gone too.')}")
+    clock.advance(days=-365)
+    erasing.compact_if_due()
+    assert len(runs) == 3

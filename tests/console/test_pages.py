@@ -162,8 +162,9 @@ def test_the_queue_shows_failed_jobs_and_retries_them(start, visit):
     space, visitor = live.space(), visit(live)
     space.note("A heron.", wait=False)
     with live.database.write() as tx:
-        batch = jobs.claim(tx, "keywords", limit=1, after_space=0, lease=timedelta(seconds=-1))
+        batch = jobs.claim(tx, "keywords", limit=1, after_space=0)
         jobs.postpone(tx, batch, delay=timedelta(), error="OutOfHerons", failed=True)
+        jobs.release_all(tx)
     assert "1 failed" in visitor.get("/console").text
     assert "OutOfHerons" in visitor.get(home(space) + "/queue").text
     assert "Waiting" in visitor.post(home(space) + "/queue").text

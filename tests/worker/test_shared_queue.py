@@ -85,7 +85,7 @@ def test_a_killed_workers_job_passes_on_and_a_stale_workers_result_does_not_coun
     queue.fill(1)
     killed = queue.worker(lease=1)
     assert held_by(killed) == [0]
-    stale = queue.worker()
+    stale = queue.worker(lease=1)
     killed.kill()
     assert held_by(stale) == [0]
 

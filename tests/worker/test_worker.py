@@ -1,6 +1,5 @@
 import copy
 import shutil
-from datetime import timedelta
 
 import pytest
 
@@ -74,7 +73,8 @@ def test_a_job_that_kills_its_worker_is_given_up_and_the_next_completes(start, d
     space.note("Poison.", wait=False)
     for _ in range(3):
         with live.database.write() as tx:
-            jobs.claim(tx, "keywords", limit=1, after_space=0, lease=timedelta(seconds=-1))
+            jobs.claim(tx, "keywords", limit=1, after_space=0)
+            jobs.release_all(tx)
     good = space.note("A heron.", wait=False)
     live.runtime.worker.drain()
     assert (space.recalled("heron"), space.get()["failed"]) == ([good], 1)
