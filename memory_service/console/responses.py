@@ -12,6 +12,7 @@ from memory_service.console.assets import asset_link
 from memory_service.console.links import link
 from memory_service.domain.errors import MemoryServiceError, TemporaryError, UnauthorizedError
 from memory_service.service.keys import ANYONE
+from memory_service.web.root_path import root_path
 
 _templates = Environment(
     loader=PackageLoader(__package__),
@@ -33,12 +34,12 @@ class Responder:
 
     @property
     def address(self) -> str:
-        """The path and query exactly as they were sent.
+        """The path and query as the browser sent them.
 
         `request.url` is decoded, and so garbles an id that holds a "?".
         """
         path, query = self.request.scope["raw_path"], self.request.scope["query_string"]
-        return str((path + b"?" + query if query else path).decode("latin-1"))
+        return root_path.get() + str((path + b"?" + query if query else path).decode("latin-1"))
 
     def space_link(self, *segments: str, **query: object) -> str:
         """Build an address within this request's space. Templates call it `at`."""

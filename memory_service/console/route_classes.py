@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from memory_service.console import security
-from memory_service.console.links import ROOT
+from memory_service.console.links import ROOT, link
 from memory_service.console.responses import Responder
 from memory_service.domain.errors import InvalidError, MemoryServiceError, UnauthorizedError
 from memory_service.web.problems import invalid
@@ -85,6 +85,6 @@ def _error_page(request: Request, error: MemoryServiceError, typed: object) -> R
     respond = Responder(request)
     if not isinstance(error, UnauthorizedError):
         return respond.page("error", error, typed=typed)
-    then = respond.address if request.method == "GET" else ROOT
+    then = respond.address if request.method == "GET" else link()
     refused = bool(security.read_key_cookie(request))
     return respond.page("sign_in", error, then=then, refused=refused, typed=typed)

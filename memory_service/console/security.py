@@ -5,7 +5,7 @@ from urllib.parse import quote, unquote
 from starlette.requests import Request
 from starlette.responses import Response
 
-from memory_service.console.links import ROOT
+from memory_service.console.links import link
 from memory_service.domain.errors import ForbiddenError
 
 _COOKIE = "memory_console"
@@ -55,8 +55,8 @@ def set_key_cookie(request: Request, response: Response, key: str) -> None:
     """
     https = request.headers.get("origin", request.url.scheme).startswith("https")
     value = quote(key, safe="")
-    response.set_cookie(_COOKIE, value, path=ROOT, secure=https, httponly=True, samesite="strict")
+    response.set_cookie(_COOKIE, value, path=link(), secure=https, httponly=True, samesite="strict")
 
 
 def delete_key_cookie(response: Response) -> None:
-    response.delete_cookie(_COOKIE, path=ROOT, httponly=True, samesite="strict")
+    response.delete_cookie(_COOKIE, path=link(), httponly=True, samesite="strict")

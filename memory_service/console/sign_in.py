@@ -19,28 +19,28 @@ router.add_api_route(ROOT + "/static/{name}", asset)
 
 @router.get("/")
 @router.get(ROOT + "/")
-@router.get(link("sign-in"))
+@router.get(ROOT + "/sign-in")
 def redirect_to_console() -> Response:
-    return redirect(ROOT)
+    return redirect(link())
 
 
-@router.post(link("sign-in"))
+@router.post(ROOT + "/sign-in")
 def sign_in(
-    services: UseCases, respond: Respond, key: LineField = "", then: LineField = ROOT
+    services: UseCases, respond: Respond, key: LineField = "", then: LineField = ""
 ) -> Response:
-    key = key.strip()
+    key, home = key.strip(), link()
     try:
         caller = services.keys.authenticate(key)
     except UnauthorizedError as error:
         return respond.page("sign_in", error, then=then, refused=True)
-    response = redirect(then if then.startswith((f"{ROOT}/", f"{ROOT}?")) else ROOT)
+    response = redirect(then if then.startswith((f"{home}/", f"{home}?")) else home)
     if caller is not ANYONE:
         security.set_key_cookie(respond.request, response, key)
     return response
 
 
-@router.post(link("sign-out"))
+@router.post(ROOT + "/sign-out")
 def sign_out() -> Response:
-    response = redirect(ROOT)
+    response = redirect(link())
     security.delete_key_cookie(response)
     return response
