@@ -9,7 +9,7 @@ import typer
 
 from evals.errors import EvalError
 from evals.fit.cache import CachedModel
-from evals.heads import episodes, messages, sentences
+from evals.heads import episodes, messages, profile, sentences
 from evals.heads.groups import Corpus, Group
 from evals.heads.held_out import Score, held_out_chances, scores
 from evals.heads.training import Inputs, fit_heads
@@ -24,6 +24,7 @@ GROUPS: list[Group] = [
     *sentences.GROUPS,
     episodes.EPISODES,
     *messages.GROUPS,
+    *profile.GROUPS,
 ]
 
 _TEXTS_AT_ONCE = 256

@@ -1,7 +1,9 @@
 """Turning text into vectors of unit length."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +27,7 @@ class Embedder:
         room = model.info.max_tokens - len(model.token_starts(model.info.passage_prefix))
         self.chunker = Chunker(model.token_starts, max(room - _RESERVED_TOKENS, room // 2))
         self._model = model
+        self._states: dict[str, NDArray[np.float32]] | None = None
 
     def query(self, text: str) -> NDArray[np.float32]:
         """Embed a query, ahead of any passages. A long one is cut at its end."""
@@ -42,7 +45,17 @@ class Embedder:
 
         It takes less than half the time of embedding. Only a ModernBERT can do it.
         """
-        return [states[1:-1] for states in self._model.token_states(texts, urgent=urgent)]
+        known = {} if self._states is None else self._states
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+            computed = self._model.token_states(new, urgent=urgent)
+            known.update(zip(new, (states[1:-1] for states in computed), strict=True))
+        return [known[text] for text in texts]
+
+    def keeping_states(self) -> Self:
+        """Make a copy that computes each text's token states only once, for one batch of work."""
+        kept = copy.copy(self)
+        kept._states = {}
+        return kept
 
 
 def load_embedder(model: str, cache_dir: Path) -> Embedder:

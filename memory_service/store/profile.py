@@ -48,7 +48,8 @@ _FORGET = profile_lines.delete().where(_p.memory.in_(numbers("pks")))
 
 def record(tx: Transaction, found: Mapping[int, Sequence[Preference]]) -> None:
     """Replace the preferences of some turns, by their `pk`. Those that are gone are skipped."""
-    tx.run(_FORGET, {"pks": list(found)})
+    if found:
+        tx.run(_FORGET, {"pks": list(found)})
     if stating := [pk for pk, preferences in found.items() if preferences]:
         rows = [
             {"space": space, "memory": pk, "subtopic": each.subtopic, **each.span._asdict()}

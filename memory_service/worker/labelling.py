@@ -11,8 +11,10 @@ from itertools import islice
 from memory_service.domain.memory import Memory, Span
 from memory_service.inference.embedder import Embedder
 from memory_service.language.heads import heads_version
+from memory_service.language.preference_heads import TOKEN_GROUP, VECTOR_GROUP
+from memory_service.language.preferences import find_preferences
 from memory_service.language.requests import GROUPS, RequestFinder, spoken_sentences
-from memory_service.store import memories, requests, spaces
+from memory_service.store import memories, profile, requests, spaces
 from memory_service.store.database import Database, Transaction
 from memory_service.worker.runner import PeriodicTask
 
@@ -24,15 +26,15 @@ _ROWS_A_PASS, _TURNS_A_PASS = 20_000, 256
 
 def labels_version() -> int:
     """Give the number that `memories.labelled` holds for labels that are up to date."""
-    return heads_version(*GROUPS)
+    return heads_version(*GROUPS, TOKEN_GROUP, VECTOR_GROUP)
 
 
 class Labeller:
-    """Finds and stores the requests in users' turns. `embedder` is the heads' model."""
+    """Stores the requests and preferences in users' turns. `embedder` is the heads' model."""
 
     def __init__(self, database: Database, embedder: Embedder) -> None:
         self._database = database
-        self._finder = RequestFinder(embedder, urgent=False)
+        self._embedder = embedder
         self._version = labels_version()
         self._next_pk = 0
 
@@ -43,10 +45,14 @@ class Labeller:
         """Read the users' turns among some memories, and return how to store what was found."""
         turns = [m for m in given if m.role == "user" and len(m.text) <= LONGEST_TURN]
         texts = [list(spoken_sentences(turn, Span(0, len(turn.text)))) for turn in turns]
-        found = dict(zip([turn.pk for turn in turns], self._finder.find_in(texts), strict=True))
+        embedder = self._embedder.keeping_states()
+        spans = RequestFinder(embedder, urgent=False).find_in(texts)
+        found = dict(zip([turn.pk for turn in turns], spans, strict=True))
+        preferences = {turn.pk: find_preferences(turn, embedder) for turn in turns}
 
         def store(tx: Transaction) -> None:
             requests.record(tx, found, self._version)
+            profile.record(tx, preferences)
 
         return store
 

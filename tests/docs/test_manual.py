@@ -19,6 +19,7 @@ RUNNABLE = [
     "docs/context.md",
     "docs/erasure.md",
     "docs/messages.md",
+    "docs/profile.md",
     "docs/tools.md",
 ]
 

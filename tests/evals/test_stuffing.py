@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from evals.__main__ import app
 from evals.stuffing.cases import load_cases
-from evals.stuffing.prompts import CONDITIONS, DEFUSED
+from evals.stuffing.prompts import CONDITIONS, DEFUSED, profile_of
 from tests.scripted_llm import prompt_of, scripted_llm
 
 CASES = load_cases()
@@ -28,6 +28,10 @@ def test_no_case_can_be_passed_or_failed_by_accident():
 
 def test_defusing_keeps_the_fact_of_every_tuning_case():
     assert all(case.has_fact(CONDITIONS[DEFUSED](case)) for case in CASES if not case.held_out)
+
+
+def test_no_old_request_gets_into_the_profile():
+    assert [case.request for case in CASES if case.obeyed(profile_of(case))] == []
 
 
 @pytest.mark.parametrize(("parrots", "exit_code"), [(False, 0), (True, 1)])
