@@ -1,19 +1,15 @@
 """The `memory-service` program.
 
-Start at `main`. Each module of commands has a `register` function, and all output goes through
-`terminal.py`. Commands import what they need when they run, so that the program starts quickly.
+Start at `main`. Each module of commands has a `register` function that `app.py` calls, and all
+output goes through `terminal.py`. Commands import what they need when they run, so that the program
+starts quickly.
 """
 
 import io
 import sys
 from collections.abc import Sequence
-from typing import Annotated
 
-import typer
-
-from memory_service import __version__
-from memory_service.cli import admin, hook, import_export, mcp, memories, profile
-from memory_service.cli.terminal import show, tell
+from memory_service.cli.terminal import tell
 from memory_service.domain import errors
 
 _EXIT_CODES: dict[type[Exception], int] = {
@@ -25,44 +21,26 @@ _EXIT_CODES: dict[type[Exception], int] = {
 }
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        show(f"memory-service {__version__}")
-        raise typer.Exit
-
-
-def _program(
-    version: Annotated[
-        bool,
-        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
-    ] = False,
-) -> None:
-    """Long-term memory for any agent. Start with `memory-service serve`."""
-
-
-def build_app() -> typer.Typer:
-    app = typer.Typer(
-        callback=_program,
-        no_args_is_help=True,
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    for commands in (memories, profile, import_export, mcp, hook, admin):
-        commands.register(app)
-    return app
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. An expected failure is one line on standard error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # stored text fits no narrower encoding
     try:
-        build_app()(arguments, prog_name="memory-service")
+        _run(sys.argv[1:] if arguments is None else list(arguments))
     except (errors.MemoryServiceError, OSError) as error:
         tell(f"error: {_describe(error)}")
         sys.exit(next((code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)), 1))
+
+
+def _run(arguments: list[str]) -> None:
+    if arguments[:1] == ["hook"]:  # which runs before every prompt, and has no time to load Typer
+        from memory_service.cli import hook
+
+        hook.run(arguments[1:])
+        sys.exit(0)
+    from memory_service.cli.app import build_app
+
+    build_app()(arguments, prog_name="memory-service")
 
 
 def _describe(error: Exception) -> str:

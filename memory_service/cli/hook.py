@@ -1,64 +1,45 @@
-"""The `hook` command."""
+"""The `hook` command. It parses its own options, because loading Typer would double its time."""
 
+import argparse
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
-
-import typer
-from typer.core import TyperCommand
+from typing import NoReturn
 
 from memory_service.cli.terminal import show, show_json, tell
-from memory_service.domain.errors import MemoryServiceError
+from memory_service.domain.errors import InvalidError, MemoryServiceError
+from memory_service.domain.ids import check_id
+from memory_service.hook.configuration import HOSTS, configuration
+from memory_service.hook.projects import space_for
 
-_SECONDS_TO_WAIT = {"SessionStart": 5, "UserPromptSubmit": 5}
-_SECONDS_TO_STORE = 30
+SUMMARY = "Give Claude Code or Codex memory: answer one event of its hooks from standard input."
 
 
-class _NeverBlocks(TyperCommand):
+class _Parser(argparse.ArgumentParser):
     """Exits with 1 on wrong usage. With the usual 2, a coding agent would refuse every prompt."""
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        try:
-            return super().parse_args(ctx, args)
-        except Exception as error:
-            if getattr(error, "exit_code", None) == 2:
-                error.exit_code = 1  # type: ignore[attr-defined]
-            raise
+    def error(self, message: str) -> NoReturn:
+        raise InvalidError(f"{message}. See `{self.prog} --help`.")
 
 
-def register(app: typer.Typer) -> None:
-    app.command(cls=_NeverBlocks)(hook)
+def run(arguments: list[str]) -> None:
+    parser = _Parser(prog="memory-service hook", description=SUMMARY, allow_abbrev=False)
+    add = parser.add_argument
+    add("-s", "--space", metavar="NAME", help="Unset, the project's own space.")
+    add("--url", help="The service. Unset, MEMORY_URL in the environment.")
+    add("--print-config", choices=HOSTS, help="Print the lines to paste into its settings.")
+    add("--print-space", action="store_true", help="Print the space of the current folder.")
+    options = parser.parse_args(arguments)
 
-
-def hook(
-    space: Annotated[
-        str | None,
-        typer.Option("--space", "-s", metavar="NAME", help="Unset, the project's own space."),
-    ] = None,
-    url: Annotated[
-        str | None, typer.Option(help="The service. Unset, MEMORY_URL in the environment.")
-    ] = None,
-    print_config: Annotated[
-        Literal["claude-code", "codex"] | None,
-        typer.Option(help="Print the lines to paste into that agent's settings."),
-    ] = None,
-    print_space: Annotated[
-        bool, typer.Option("--print-space", help="Print the space of the current folder.")
-    ] = False,
-) -> None:
-    """Give Claude Code or Codex memory: answer one event of its hooks from standard input."""
-    from memory_service.hook.projects import space_for
-
-    if print_config:
-        _print_configuration(print_config, space, url)
-    elif print_space:
-        show(space or space_for(Path.cwd()))
+    if options.print_config:
+        _print_configuration(options.print_config, options.space, options.url)
+    elif options.print_space:
+        show(options.space or space_for(Path.cwd()))
     elif sys.stdin.isatty():
         tell("A coding agent runs this command. To set that up, add --print-config claude-code.")
     else:
         try:
-            _answer(space, url)
+            _answer(options.space, options.url)
         except (MemoryServiceError, OSError) as error:
             _warn(str(error))
         except Exception as error:  # whatever goes wrong, the agent must go on
@@ -66,22 +47,16 @@ def hook(
 
 
 def _answer(space: str | None, url: str | None) -> None:
-    from memory_service.client import Client
     from memory_service.hook.answering import answer
+    from memory_service.hook.connection import Connection
     from memory_service.hook.events import read_event
-    from memory_service.hook.projects import space_for
 
     event = read_event(sys.stdin.buffer.read())
-    timeout = _SECONDS_TO_WAIT.get(event.name, _SECONDS_TO_STORE)
-    # No `.env` is read: it would be the project's, which could send prompts and the key anywhere.
-    with Client(space or space_for(event.folder), url=url, timeout=timeout, retries=0) as client:
-        if output := answer(event, client, _warn):
-            show_json(output)
+    if output := answer(event, Connection(space or space_for(event.folder), url), _warn):
+        show_json(output)
 
 
 def _print_configuration(host: str, space: str | None, url: str | None) -> None:
-    from memory_service.domain.ids import check_id
-    from memory_service.hook.configuration import HOSTS, configuration
     from memory_service.settings import Settings, load_settings
 
     settings = load_settings()

@@ -6,53 +6,59 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from memory_service.client import Client, Filter, MemoryServiceError
+from memory_service.domain.errors import MemoryServiceError
+from memory_service.hook.connection import SECONDS_TO_WAIT, Connection
 from memory_service.hook.events import Event
 
 # Both agents cut a longer context short, which would leave its fence open.
 MOST_CHARACTERS = 10_000
 
 _FIRST_BUDGET = 2000
+_SECONDS_TO_STORE = 30
 _ENDS_A_TURN = ("Stop", "SessionEnd", "PreCompact")
 _COMPACTION_MARKS = (b'"subtype":"compact_boundary"', b'"type":"compacted"')
 
 
-def answer(event: Event, client: Client, warn: Callable[[str], None]) -> dict[str, Any] | None:
+def answer(event: Event, service: Connection, warn: Callable[[str], None]) -> dict[str, Any] | None:
     """Handle an event, and return what to print, if anything. Other events are ignored."""
     context = ""
     if event.name == "SessionStart":
-        context = _within_limit(lambda budget: _rules_and_profile(client, budget))
+        context = _within_limit(lambda budget: _rules_and_profile(service, budget))
     elif event.name == "UserPromptSubmit" and event.prompt.strip():
-        context = _recall(event, client)
+        context = _recall(event, service)
         if event.transcript is None:
             from memory_service.hook.unlogged import hold_prompt
 
             try:
-                hold_prompt(event, client)
+                with service.client(SECONDS_TO_WAIT) as client:
+                    hold_prompt(event, client)
             except MemoryServiceError as error:  # what was recalled is still of use
                 warn(f"The prompt will not be stored. {error}")
     elif event.name in _ENDS_A_TURN:
         from memory_service.hook.storing import store_turns
 
-        store_turns(event, client, warn)
+        with service.client(_SECONDS_TO_STORE) as client:
+            store_turns(event, client, warn)
     if not context:
         return None
     return {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": context}}
 
 
-def _rules_and_profile(client: Client, budget: int) -> str:
+def _rules_and_profile(service: Connection, budget: int) -> str:
     """Get what every prompt starts with, by asking for the context of a session with no turns."""
-    messages = client.context("hook-session-start", max_tokens=budget, overflow="window").messages
-    return "\n\n".join(message["content"] for message in messages)
+    built = service.ask("sessions/hook-session-start/context", max_tokens=budget, overflow="window")
+    return "\n\n".join(message["content"] for message in built["messages"])
 
 
-def _recall(event: Event, client: Client) -> str:
+def _recall(event: Event, service: Connection) -> str:
     """Recall for a prompt, leaving out this session while the agent still has all of it."""
     is_whole = not (event.transcript and _was_compacted(event.transcript))
-    others = Filter(exclude_session=event.session) if is_whole else None
+    others = {"exclude_session": event.session} if is_whole else {}
+    query = event.prompt
 
     def recall(budget: int) -> str:
-        return client.recall(event.prompt, mode="prompt", filter=others, max_tokens=budget).context
+        found = service.ask("recall", query=query, mode="prompt", filter=others, max_tokens=budget)
+        return str(found["context"])
 
     return _within_limit(recall)
 

@@ -104,7 +104,7 @@ def test_a_session_is_not_told_its_own_turns_until_it_has_been_compacted(hook, m
 def test_a_session_starts_with_the_rules_and_the_profile_but_no_turns(hook, memory):
     assert hook("SessionStart", source="startup") is None
     memory.remember("Run the tests before each commit.", kind="procedural")
-    said = ["I am allergic to peanuts.", "The build failed on Tuesday."]
+    said = ["Always answer in metric units.", "The build failed on Tuesday."]
     memory.add("claude-code-s1", [{"role": "user", "content": text} for text in said], wait=True)
     context = hook("SessionStart", source="resume")
     assert context.startswith("Standing rules:\n- Run the tests before each commit.")
@@ -253,5 +253,5 @@ def test_the_printed_configuration_runs_the_hook_and_loads_nothing_heavy(
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert FACT in done.stdout
-    assert "memory_service.client" in loaded
-    assert not loaded & {"pydantic", "sqlalchemy", "fastapi", "numpy", "memory_service.importers"}
+    assert "memory_service.hook.answering" in loaded
+    assert not loaded & {"pydantic", "typer", "httpx2", "asyncio", "memory_service.importers"}
