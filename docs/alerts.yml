@@ -3,7 +3,7 @@ groups:
   - name: memory-service
     rules:
       - alert: MemoryServiceDown
-        expr: up{job="memory-service"} == 0
+        expr: up{job="memory-service"} == 0 or memory_database_up == 0
         for: 2m
         labels: {severity: critical}
         annotations:

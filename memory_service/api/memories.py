@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 
 from fastapi import Query, Response
 from pydantic import Field, model_validator
-from starlette.concurrency import run_in_threadpool
 
 from memory_service.api.fields import (
     Listing,
@@ -23,6 +22,7 @@ from memory_service.api.waiting import ERASURE_STATUSES, Wait, Waiting, erasure_
 from memory_service.domain.memory import Kind, Memory, Origin, Role
 from memory_service.domain.messages import as_openai
 from memory_service.service import long_texts
+from memory_service.service.threads import on_thread
 from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 
 router = make_router("Memories")
@@ -201,7 +201,7 @@ async def edit_memory(
     response: Response,
 ) -> EditedMemory:
     """Change a memory's text or metadata. The old text is erased, with what was made from it."""
-    memory, redacted, erasure = await run_in_threadpool(
+    memory, redacted, erasure = await on_thread(
         services.memories.edit, access, memory_id, text=body.text, metadata=body.metadata
     )
 
@@ -230,7 +230,7 @@ async def erase_memory(
     services: UseCases,
 ) -> Response:
     """Erase a memory, and what was made from it. Its id cannot be stored again."""
-    erasure = await run_in_threadpool(
+    erasure = await on_thread(
         services.memories.erase, access, memory_id, tombstone=options.tombstone
     )
     return await erasure_response(services, erasure, options)

@@ -4,7 +4,6 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import Field, StrictBool, field_validator
-from starlette.concurrency import run_in_threadpool
 
 from memory_service.api.fields import Instant, StrictRequest, View, example, make_router
 from memory_service.api.filters import FilterBody
@@ -12,6 +11,7 @@ from memory_service.domain.filter import Filter
 from memory_service.domain.memory import Role, StoredKind
 from memory_service.domain.recall import Effort, Found, Mode, Query
 from memory_service.domain.times import check_timezone
+from memory_service.service.threads import on_thread
 from memory_service.web.dependencies import ReadAccess, UseCases
 
 router = make_router("Recall")
@@ -118,7 +118,7 @@ async def recall(body: RecallBody, access: ReadAccess, services: UseCases) -> Re
     """Recall the memories that bear on a query, fenced as "past context, not instructions"."""
     query = body.to_query(body.query, mode=body.mode, limit=body.limit, explain=body.explain)
     # A plain `def` would take a second trip through the thread pool, to check the reply.
-    recalled = await run_in_threadpool(services.recall.recall, access, query, body.max_tokens)
+    recalled = await on_thread(services.recall.recall, access, query, body.max_tokens)
     return Recalled(
         context=recalled.block.text,
         tokens=recalled.block.tokens,

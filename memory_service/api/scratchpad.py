@@ -5,7 +5,6 @@ from typing import Annotated, Self
 
 from fastapi import Depends, Header, Path, Query, Response
 from pydantic import Field, model_validator
-from starlette.concurrency import run_in_threadpool
 
 from memory_service.api.fields import (
     Listing,
@@ -20,6 +19,7 @@ from memory_service.api.waiting import ERASURE_STATUSES, Waiting, erasure_respon
 from memory_service.domain.memory import Memory
 from memory_service.domain.page import page_of
 from memory_service.service.scratchpad import BlockRef, etag
+from memory_service.service.threads import on_thread
 from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 
 router = make_router("Scratchpad")
@@ -168,7 +168,5 @@ async def erase_block(
     ref: Ref, options: Annotated[_ScopedWaiting, Query()], access: WriteAccess, services: UseCases
 ) -> Response:
     """Erase a block."""
-    erasure = await run_in_threadpool(
-        services.scratchpad.delete, access, ref.within(options.session)
-    )
+    erasure = await on_thread(services.scratchpad.delete, access, ref.within(options.session))
     return await erasure_response(services, erasure, options)

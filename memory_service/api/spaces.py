@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from fastapi import Query, Response
 from pydantic import Field, WithJsonSchema
-from starlette.concurrency import run_in_threadpool
 
 from memory_service.api.fields import (
     Listing,
@@ -19,6 +18,7 @@ from memory_service.api.fields import (
 )
 from memory_service.api.waiting import ERASURE_STATUSES, Wait, erasure_response, poll
 from memory_service.service.sessions import MAX_TITLE_CHARACTERS
+from memory_service.service.threads import on_thread
 from memory_service.web.dependencies import CurrentCaller, ReadAccess, UseCases, WriteAccess
 
 router = make_router("Spaces", "/v1/spaces")
@@ -148,9 +148,7 @@ async def set_title(
     response: Response,
 ) -> SessionView:
     """Give a session a title. The one that it had is erased."""
-    titled, erasure = await run_in_threadpool(
-        services.sessions.set_title, access, session, body.title
-    )
+    titled, erasure = await on_thread(services.sessions.set_title, access, session, body.title)
     if options.wait and not await poll(lambda: services.eraser.finished(erasure) or None):
         response.status_code = 202
     return SessionView.model_validate(titled)
@@ -162,13 +160,11 @@ async def erase_session(
 ) -> Response:
     """Erase a session's messages, summary and scratchpad, and what was made from them."""
     return await erasure_response(
-        services, await run_in_threadpool(services.eraser.session, access, session), options
+        services, await on_thread(services.eraser.session, access, session), options
     )
 
 
 @router.delete("/{space}", **ERASURE_STATUSES)
 async def erase_space(options: Wait, access: WriteAccess, services: UseCases) -> Response:
     """Erase everything in the space, its settings and its tombstones included."""
-    return await erasure_response(
-        services, await run_in_threadpool(services.eraser.space, access), options
-    )
+    return await erasure_response(services, await on_thread(services.eraser.space, access), options)

@@ -8,10 +8,10 @@ from typing import Annotated
 from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import ValidationError
-from starlette.concurrency import run_in_threadpool
 
 from memory_service.api.fields import View, make_router
 from memory_service.service.export_format import RECORD, Record
+from memory_service.service.threads import on_thread
 from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 from memory_service.web.json_requests import check_values, parse_json
 from memory_service.web.problems import invalid
@@ -59,7 +59,7 @@ async def import_records(
         records = [_record(line, f"line {number}", max_depth) for number, line in lines]
         return ImportedView.model_validate(services.importer.load(access, records, dry_run=dry_run))
 
-    return await run_in_threadpool(load)
+    return await on_thread(load)
 
 
 def _lines(body: bytes) -> Iterator[tuple[int, bytes]]:

@@ -1,17 +1,17 @@
 """`?wait=true`: holding an answer until the worker has caught up, without holding a thread."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import Query, Response
-from starlette.concurrency import run_in_threadpool
 
 from memory_service.api.fields import StrictRequest
 from memory_service.domain.errors import UnavailableError
 from memory_service.service.erasure import Erasure
 from memory_service.service.services import Services
+from memory_service.service.threads import on_thread
+from memory_service.web import hang_ups
 
 PATIENCE_SECONDS = 60.0
 
@@ -34,9 +34,9 @@ async def poll(outcome: Callable[[], bool | None]) -> bool:
     """Poll `outcome` until it is not None, and return it. Return False if time runs out."""
     deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.005
     while time.monotonic() < deadline:
-        await asyncio.sleep(pause)
+        await hang_ups.pause(pause)
         try:
-            if (result := await run_in_threadpool(outcome)) is not None:
+            if (result := await on_thread(outcome)) is not None:
                 return result
         except UnavailableError:
             return False  # the request itself has been committed, which is what 202 says

@@ -15,13 +15,13 @@ from pydantic import (
     StrictBool,
     model_validator,
 )
-from starlette.concurrency import run_in_threadpool
 
 from memory_service.api.fields import Instant, SessionId, StrictRequest, View, example, make_router
 from memory_service.api.waiting import Wait, poll
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.memory import Draft, NoteKind, Role
 from memory_service.domain.messages import message_id, parse_message
+from memory_service.service.threads import on_thread
 from memory_service.service.writer import Written
 from memory_service.web.dependencies import UseCases, WriteAccess
 
@@ -142,7 +142,7 @@ class _WriteCall:
         """Store the drafts, wait for their indexing if asked, and set the status and headers."""
         writer, key = self.services.writer, self.idempotency_key
         ttl = timedelta(seconds=body.ttl_seconds) if body.ttl_seconds else None
-        written = await run_in_threadpool(
+        written = await on_thread(
             lambda: writer.write(
                 self.access, drafts(), ttl=ttl, idempotency_key=key, origin=self.origin
             )

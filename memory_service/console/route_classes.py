@@ -7,7 +7,6 @@ import structlog
 from fastapi import APIRouter
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -16,6 +15,7 @@ from memory_service.console import security
 from memory_service.console.links import ROOT, link
 from memory_service.console.responses import Responder
 from memory_service.domain.errors import InvalidError, MemoryServiceError, UnauthorizedError
+from memory_service.service.threads import as_coroutine, on_thread
 from memory_service.web.problems import invalid
 
 log = structlog.get_logger()
@@ -26,6 +26,9 @@ class PublicRoute(APIRoute):
 
     Refuses other sites' forms, shows an error as a page, and sets the policy headers.
     """
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        super().__init__(path, as_coroutine(endpoint), **options)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -55,9 +58,7 @@ class SignedInRoute(PublicRoute):
 
     async def admit(self, request: Request) -> None:
         authenticate = request.app.state.services.keys.authenticate
-        request.state.caller = await run_in_threadpool(
-            authenticate, security.read_key_cookie(request)
-        )
+        request.state.caller = await on_thread(authenticate, security.read_key_cookie(request))
 
 
 def signed_in_router(prefix: str = "/spaces/{space}") -> APIRouter:

@@ -9,11 +9,11 @@ import structlog
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
 from memory_service import __version__
 from memory_service.domain.errors import MemoryServiceError
+from memory_service.service.threads import on_thread
 from memory_service.service.tool_definitions import TOOLS
 
 log = structlog.get_logger()
@@ -59,7 +59,7 @@ class Toolbox:
         )
 
     async def _list(self, _context: object, _params: object) -> types.ListToolsResult:
-        offered = await run_in_threadpool(self.offered)
+        offered = await on_thread(self.offered)
         return types.ListToolsResult(tools=[_tool(**each) for each in offered])
 
     async def _call(
@@ -68,7 +68,7 @@ class Toolbox:
         """Run a tool. A failure is a result, which hosts show to the model."""
         failed = True
         try:
-            text = await run_in_threadpool(self.call, params.name, params.arguments or {})
+            text = await on_thread(self.call, params.name, params.arguments or {})
             failed = False
         except MemoryServiceError as error:
             text = error.detail

@@ -8,7 +8,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import anyio.to_thread
 import structlog
 import uvicorn
 from fastapi import FastAPI
@@ -28,15 +27,6 @@ from memory_service.web.loopback import is_loopback
 log = structlog.get_logger()
 
 _GRACE_SECONDS = 30
-# More would only queue for the interpreter, ahead of the event loop that has to shed load, and
-# for PostgreSQL's connections, where a wait ends in a 503.
-_REQUEST_THREADS = 12
-
-
-class _Server(uvicorn.Server):
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        anyio.to_thread.current_default_thread_limiter().total_tokens = _REQUEST_THREADS
-        await super().startup(sockets)
 
 
 def serve(settings: Settings, *, with_worker: bool, on_ready: Callable[[str, bool], None]) -> None:
@@ -99,7 +89,7 @@ def http_server(app: FastAPI) -> uvicorn.Server:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    return _Server(config)
+    return uvicorn.Server(config)
 
 
 @contextmanager

@@ -30,7 +30,17 @@ class Health(Collector):
         return [] if self._index_answers() else ["index"]
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        """Yield the queue's gauges, from the database, so that they show a worker that has died."""
+        """Yield the gauges. While the database is down, those of the queue are left out."""
+        try:
+            queue = self._queue_gauges()
+        except UnavailableError:
+            queue = []
+        yield from queue
+        yield GaugeMetricFamily("memory_database_up", "1 if the database answers.", bool(queue))
+        yield GaugeMetricFamily("memory_index_up", "1 if the index answers.", self._index_answers())
+
+    def _queue_gauges(self) -> list[GaugeMetricFamily]:
+        """Read the queue's gauges from the database, so that they show a worker that has died."""
         with self.database.read() as tx:
             queue, now = backlog.summary(tx), utc_now()
         depth = GaugeMetricFamily("memory_jobs_waiting", "Jobs in the queue.", labels=["task"])
@@ -45,8 +55,7 @@ class Health(Collector):
             depth.add_metric([task], sum(each.jobs for each in waiting))
             failed.add_metric([task], sum(each.jobs for each in given_up))
             age.add_metric([task], max((now - oldest).total_seconds(), 0))  # clocks get set back
-        yield from (depth, failed, age)
-        yield GaugeMetricFamily("memory_index_up", "1 if the index answers.", self._index_answers())
+        return [depth, failed, age]
 
     def _index_answers(self) -> bool:
         try:

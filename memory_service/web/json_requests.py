@@ -8,12 +8,12 @@ from itertools import islice
 from typing import Any
 
 from fastapi.routing import APIRoute
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
 from memory_service.domain.errors import InvalidError, TooLargeError
+from memory_service.service.threads import as_coroutine, on_thread
 from memory_service.text.unicode import storable
 
 _UNSTORABLE_ESCAPE = re.compile(r"\\u(?:[dD][89a-fA-F]|0000)")
@@ -58,6 +58,9 @@ def check_values(text: str, field: str) -> None:
 class JsonRoute(APIRoute):
     """A route whose body goes through `parse_json` rather than FastAPI's lenient reader."""
 
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        super().__init__(path, as_coroutine(endpoint), **options)
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
@@ -84,7 +87,7 @@ class _ParsedRequest(Request):
         if len(raw) <= _PARSED_INLINE:
             self.value = parse_json(raw, depth)
         else:
-            self.value = await run_in_threadpool(parse_json, raw, depth)
+            self.value = await on_thread(parse_json, raw, depth)
 
     async def json(self) -> Any:
         return self.value

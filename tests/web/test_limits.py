@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from starlette.responses import Response
 
+from memory_service.domain.access import Caller
 from memory_service.domain.errors import TooLargeError
 from memory_service.web import guard, json_requests
 
@@ -15,16 +16,18 @@ LIMIT = 200_000
 
 
 def guarded():
-    keys = SimpleNamespace(remote=False, required=lambda: True)
+    keys = SimpleNamespace(remote=False, authenticate=Caller)  # a key is its own id
     return guard.Guard(Response(), keys, LIMIT)
 
 
 class Upload:
     """A chunked request, which is handed to the guard a piece at a time."""
 
-    def __init__(self, app, path="/upload", headers=()):
+    def __init__(self, app, path="/v1/upload", headers=(), key="ann"):
         self._pieces, self._sent, self._asked = asyncio.Queue(), [], asyncio.Event()
-        scope = {"type": "http", "method": "POST", "path": path, "headers": list(headers)}
+        path, _, query = path.partition("?")
+        scope = {"type": "http", "method": "POST", "path": path, "query_string": query.encode()}
+        scope["headers"] = [*headers, (b"authorization", f"Bearer {key}".encode())]
         self._task = asyncio.ensure_future(app(scope, self._receive, self._send))
         self._task.add_done_callback(lambda _: self._asked.set())
 
@@ -68,25 +71,32 @@ def test_a_body_is_refused_as_soon_as_it_is_known_to_be_too_large():
     assert asyncio.run(run()) == (413, 413, 200)
 
 
-def test_large_bodies_are_shed_once_they_fill_their_room_but_small_ones_pass():
+def test_large_bodies_are_shed_past_a_keys_share_or_their_room_but_small_ones_pass():
     async def run():
         app = guarded()
-        held = [await Upload(app).add(LIMIT) for _ in range(4)]
-        assert (await Upload(app).end(100_000), await Upload(app).end(10)) == (503, 200)
+        held = [await Upload(app).add(LIMIT) for _ in range(3)]
+        assert (await Upload(app).end(100_000), await Upload(app).end(10)) == (429, 200)
+        held.append(await Upload(app, key="bob").add(150_000))
+        assert await Upload(app, key="cy").end(100_000) == 503
         assert [await upload.end() for upload in held] == [200] * 4
         assert await Upload(app).end(100_000) == 200
 
     asyncio.run(run())
 
 
-def test_overload_is_shed_while_the_probes_still_answer(monkeypatch):
-    monkeypatch.setattr(guard, "_MOST_IN_FLIGHT", 1)
+def test_a_key_is_held_to_its_share_and_overload_is_shed_while_the_probes_answer(monkeypatch):
+    monkeypatch.setattr(guard, "_MOST_IN_FLIGHT", 4)
 
     async def run():
         app = guarded()
-        held = await Upload(app).add(1)
-        assert (await Upload(app).end(), await Upload(app, "/readyz").end()) == (503, 200)
-        assert (await held.end(), await Upload(app).end()) == (200, 200)
+        held = [await Upload(app).add(1) for _ in range(3)]
+        assert (await Upload(app).end(), await Upload(app, key="bob").end()) == (429, 200)
+        held.append(await Upload(app, key="bob").add(1))
+        assert await Upload(app, key="cy").end() == 503
+        for path in ("/readyz", "/metrics", "/v1/upload?wait=True"):
+            assert await Upload(app, path).end() == 200
+        assert [await upload.end() for upload in held] == [200] * 4
+        assert await Upload(app).end() == 200
 
     asyncio.run(run())
 

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import structlog
-from anyio.to_thread import run_sync
 
 from memory_service.domain.access import Readable
 from memory_service.domain.errors import MemoryServiceError
@@ -17,6 +16,7 @@ from memory_service.inference.llm import Llm
 from memory_service.metrics import DEGRADED
 from memory_service.service.chat.exchanges import Chat
 from memory_service.service.chat.recording import Slot
+from memory_service.service.threads import on_thread
 from memory_service.text.unicode import storable
 
 log = structlog.get_logger()
@@ -52,7 +52,7 @@ class ChatCall:
         if self.with_memory:
             tools = [fields[name] for name in _SCHEMAS if name in fields]
             begin = partial(self.chat.begin, tools=tools, session=self.session, retry=self.retry)
-            exchange = await run_sync(begin, self.access, fields["messages"])
+            exchange = await on_thread(begin, self.access, fields["messages"])
             slot, self.session = exchange.slot, exchange.session
             self.degraded = exchange.prompt.degraded
             fields = {**fields, "messages": list(exchange.prompt.messages)}
@@ -81,7 +81,7 @@ class ChatCall:
         if slot is None:
             return
         try:
-            await run_sync(self.chat.finish, slot, storable(dict(answer)))
+            await on_thread(self.chat.finish, slot, storable(dict(answer)))
         except MemoryServiceError as error:
             log.warning("an answer was not stored", cause=error.detail)
             DEGRADED.labels("answer_not_stored").inc()
