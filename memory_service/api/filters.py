@@ -1,18 +1,25 @@
-"""The filter that recall, the context and the list of memories share."""
+"""The filter that recall, the context, the list of memories and forgetting share."""
 
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, SkipValidation, field_validator
 
 from memory_service.api.fields import Instant, Name, Paging, StrictRequest
-from memory_service.domain.errors import InvalidError
 from memory_service.domain.filter import Filter
 from memory_service.domain.memory import KINDS, Kind, Role
+from memory_service.domain.metadata import MOST_CHOICES, MOST_KEYS, Wanted, read_conditions
+from memory_service.text.unicode import storable
 from memory_service.web.json_requests import parse_json
 
-_MOST_KEYS = 32
-_Metadata = Annotated[
-    dict[str, str | bool | int | float], Field(min_length=1, max_length=_MOST_KEYS, fail_fast=True)
+SearchText = Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(storable)]
+
+_Value = str | bool | int | float
+_Choices = Annotated[list[_Value], Field(min_length=1, max_length=MOST_CHOICES)]
+_Range = Annotated[dict[Literal["gt", "gte", "lt", "lte"], float | str], Field(min_length=1)]
+# This describes the field in the spec. `read_conditions` checks it, with plainer errors.
+_Metadata = SkipValidation[
+    Annotated[dict[str, _Value | _Choices | _Range], Field(min_length=1, max_length=MOST_KEYS)]
 ]
 
 
@@ -30,8 +37,10 @@ class _FilterFields(StrictRequest):
     """Created at or after this time."""
     until: Instant | None = None
     """Created at or before this time."""
+    q: SearchText | None = None
+    """Only memories whose text holds this string, ignoring case."""
 
-    def _filter(self, metadata: _Metadata | None) -> Filter:
+    def _filter(self, metadata: Mapping[str, Wanted]) -> Filter:
         return Filter(
             session=self.session,
             exclude_session=self.exclude_session,
@@ -41,7 +50,8 @@ class _FilterFields(StrictRequest):
             memory=self.memory,
             since=self.since,
             until=self.until,
-            metadata=metadata or {},
+            metadata=metadata,
+            text=self.q,
         )
 
 
@@ -49,10 +59,15 @@ class FilterBody(_FilterFields):
     """Every field that is given must hold. An empty value is refused."""
 
     metadata: _Metadata | None = None
-    """Each value must equal the memory's, or be among them if the memory has a list."""
+    """For each key: a value, a list of values of which any will do, or a range of numbers or times.
+
+    A stored list matches by any of its items, and `trip.city` reaches a nested value.
+    """
 
     def filter(self) -> Filter:
-        return self._filter(self.metadata)
+        if self.metadata is None:
+            return self._filter({})
+        return self._filter(read_conditions(self.metadata, "filter.metadata"))
 
 
 class FilterQuery(_FilterFields, Paging):
@@ -60,6 +75,8 @@ class FilterQuery(_FilterFields, Paging):
 
     metadata: str | None = None
     """A JSON object, as in recall's filter."""
+    order: Literal["asc", "desc"] = "asc"
+    """`desc` gives the last written first."""
 
     @field_validator("kinds", "roles", mode="before")
     @classmethod
@@ -68,12 +85,6 @@ class FilterQuery(_FilterFields, Paging):
 
     def filter(self) -> Filter:
         if self.metadata is None:
-            return self._filter(None)
-        value = parse_json(self.metadata.encode(), max_depth=1, field="metadata")
-        if not (isinstance(value, dict) and 0 < len(value) <= _MOST_KEYS) or None in value.values():
-            raise InvalidError(
-                f"metadata must be a JSON object of 1 to {_MOST_KEYS} plain values, "
-                'like {"topic": "home"}.',
-                field="metadata",
-            )
-        return self._filter(value)
+            return self._filter({})
+        given = parse_json(self.metadata.encode(), max_depth=8, field="metadata")
+        return self._filter(read_conditions(given, "metadata"))

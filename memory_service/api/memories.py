@@ -117,8 +117,9 @@ class TextPart(View):
 def list_memories(
     options: Annotated[FilterQuery, Query()], access: ReadAccess, services: UseCases
 ) -> Listing[MemoryView]:
-    """List memories in the order written. A page of long texts may hold fewer than `limit`."""
-    page = services.memories.page(access, options.filter(), *options.cursor_and_limit)
+    """List or search memories. A page of long texts may hold fewer than `limit`."""
+    only, newest = options.filter(), options.order == "desc"
+    page = services.memories.page(access, only, *options.cursor_and_limit, newest=newest)
     return listing(page, MemoryView.model_validate)
 
 

@@ -3,6 +3,7 @@
 from memory_service.api import (
     admin,
     context,
+    forgetting,
     memories,
     operations,
     profile,
@@ -19,6 +20,7 @@ ROUTERS = (
     recall.router,
     context.router,
     memories.router,
+    forgetting.router,
     profile.router,
     scratchpad.router,
     tools.router,

@@ -2,19 +2,21 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from hashlib import blake2b
-from typing import Any
+from typing import Any, Self
 
-from memory_service.domain.memory import KINDS, Kind, Role
-
-Scalar = str | int | float | bool
+from memory_service.domain.memory import KINDS, Role, StoredKind
+from memory_service.domain.metadata import AnyOf, Scalar, Wanted
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Filter:
     """Every field that is set must hold. `since` and `until` are both inclusive.
+
+    The store and the index match most of it by hashes. `text`, a range and a nested key need the
+    memory itself: `store/scanning.py` reads it, and can put the `pks` that pass in their place.
 
     The last two fields serve the context builder. `window` is a session and a `seq`: its turns
     from there on are left out. `blocks` admits the scratchpad blocks with these memory ids as if
@@ -24,14 +26,39 @@ class Filter:
     session: str | None = None
     exclude_session: str | None = None
     agent: str | None = None
-    kinds: tuple[Kind, ...] = KINDS
+    kinds: tuple[StoredKind, ...] = KINDS
     roles: tuple[Role, ...] | None = None
     memory: str | None = None
     since: datetime | None = None
     until: datetime | None = None
-    metadata: Mapping[str, Scalar] = field(default_factory=dict)
+    metadata: Mapping[str, Wanted] = field(default_factory=dict)
+    text: str | None = None
+    pks: tuple[int, ...] | None = None
     window: tuple[str, int] | None = None
     blocks: tuple[str, ...] = ()
+
+    @property
+    def scanned_metadata(self) -> dict[str, Wanted]:
+        """The conditions on metadata that its tags cannot answer."""
+        conditions = self.metadata.items()
+        return {key: each for key, each in conditions if "." in key or not isinstance(each, AnyOf)}
+
+    @property
+    def needs_scan(self) -> bool:
+        return self.text is not None or bool(self.scanned_metadata)
+
+    def without_scanned(self) -> Self:
+        """Drop the conditions that need a scan."""
+        scanned = self.scanned_metadata
+        tagged = {key: each for key, each in self.metadata.items() if key not in scanned}
+        return replace(self, metadata=tagged, text=None)
+
+    def wanted_tags(self) -> list[list[str]]:
+        """List, for each key of `metadata`, the tags of which a memory must have one."""
+        if self.needs_scan:
+            raise ValueError("Hashes cannot answer this filter; resolve it first.")
+        choices = {key: each for key, each in self.metadata.items() if isinstance(each, AnyOf)}
+        return [metadata_tags({key: list(each.values)}) for key, each in choices.items()]
 
 
 def tag(name: str, value: Scalar) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from memory_service.domain.filter import Filter, metadata_tags, tag
+from memory_service.domain.filter import Filter, tag
 from memory_service.domain.memory import KINDS
 from memory_service.domain.times import to_micros
 from memory_service.index.encoding import STATEMENT_TAG, Json, tag_number, tenant
@@ -50,7 +50,9 @@ def _admitted(spaces: Sequence[int], only: Filter) -> list[Json]:
 def _required(only: Filter) -> list[Json]:
     equal = {"session": only.session, "agent": only.agent, "memory": only.memory}
     conditions = [_tagged(name, [value]) for name, value in equal.items() if value is not None]
-    conditions += [_one_of("tags", [tag_number(each)]) for each in metadata_tags(only.metadata)]
+    conditions += [_one_of("tags", list(map(tag_number, tags))) for tags in only.wanted_tags()]
+    if only.pks is not None:
+        conditions.append(_one_of("memory", list(only.pks)))
     if only.roles is not None:
         conditions.append(_tagged("role", only.roles))
     bounds = {"gte": only.since, "lte": only.until}

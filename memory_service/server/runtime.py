@@ -19,6 +19,7 @@ from memory_service.service.context import ContextBuilder
 from memory_service.service.defusing import Defuser
 from memory_service.service.erasure import Eraser
 from memory_service.service.exporting import Exporter
+from memory_service.service.forgetting import Forgetting
 from memory_service.service.health import Health
 from memory_service.service.importing import ExportImporter
 from memory_service.service.intake import Intake
@@ -103,6 +104,7 @@ def assemble(
         tools=Tools(writer, memories, recall, scratchpad),
         spaces=SpaceManager(database, spaces, bool(settings.llm_model)),
         eraser=Eraser(database, spaces, erasing),
+        forgetting=Forgetting(database, spaces),
         sessions=Sessions(database, spaces, intake),
         exporter=Exporter(database, spaces),
         importer=ExportImporter(database, spaces, writer, bool(settings.llm_model)),

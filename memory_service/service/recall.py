@@ -28,7 +28,7 @@ from memory_service.retrieval.scorer import Scorer
 from memory_service.retrieval.selection import Selected, select
 from memory_service.retrieval.shared_header import HEADER_CHARS, RECENT_TURNS, without_shared_header
 from memory_service.service.defusing import Defuser
-from memory_service.store import backlog, candidates
+from memory_service.store import backlog, candidates, scanning
 from memory_service.store.database import Database, Transaction
 from memory_service.store.spaces import Spaces
 
@@ -178,7 +178,7 @@ class Recall:
         todo = {}
         for n, query in enumerate(queries):
             intent = self.understand(scope, query)
-            todo[n] = query, intent, self._last_session(scope, query, intent)
+            todo[n] = self._resolved(scope, query), intent, self._last_session(scope, query, intent)
         pks = [space.pk for space in scope.spaces]
         gathered: dict[int, Evidence] = {}
         for depth in DEPTHS:
@@ -203,6 +203,13 @@ class Recall:
         except Exception as error:  # whatever the runtime raises; its message may quote the query
             log.warning("the embedder failed", error=type(error).__name__)
             return None
+
+    def _resolved(self, scope: SearchScope, query: Query) -> Query:
+        """Answer from the record the part of a query's filter that the index cannot."""
+        if not query.filter.needs_scan:
+            return query
+        with self.database.read() as tx:
+            return replace(query, filter=scanning.resolve(tx, scope.spaces, query.filter))
 
     def _last_session(self, scope: SearchScope, query: Query, intent: Intent) -> str | None:
         """Find the session that "last time" means: the latest before the one under way."""

@@ -6,6 +6,7 @@ from memory_service.service.chat.exchanges import Chat
 from memory_service.service.context import ContextBuilder
 from memory_service.service.erasure import Eraser
 from memory_service.service.exporting import Exporter
+from memory_service.service.forgetting import Forgetting
 from memory_service.service.health import Health
 from memory_service.service.importing import ExportImporter
 from memory_service.service.keys import Keys
@@ -31,6 +32,7 @@ class Services:
     tools: Tools
     spaces: SpaceManager
     eraser: Eraser
+    forgetting: Forgetting
     sessions: Sessions
     exporter: Exporter
     importer: ExportImporter

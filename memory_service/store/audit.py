@@ -17,6 +17,7 @@ Action = Literal[
     "export",
     "edit_memory",
     "erase_memory",
+    "forget",
     "erase_block",
     "erase_session",
     "erase_space",

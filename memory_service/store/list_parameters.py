@@ -4,7 +4,7 @@ SQLAlchemy writes `IN (?, ?, …)` out again at every call, and the database par
 length of list. That takes longer than most of the reads that use it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -31,9 +31,10 @@ def _in_postgresql(each: _Each, compiler: SQLCompiler, **options: Any) -> str:
     return f"unnest({compiler.process(each.clauses, **options)})"
 
 
-def numbers(parameter: str) -> sa.Select[Any]:
-    """Select a row for each number in the list that is bound to `parameter`."""
-    table = _Each(sa.bindparam(parameter, type_=_NUMBERS)).alias(NUMBER.name)
+def numbers(given: str | Sequence[int]) -> sa.Select[Any]:
+    """Select a row for each number in a list, or in the list bound to a parameter of this name."""
+    name, value = (given, None) if isinstance(given, str) else (None, list(given))
+    table = _Each(sa.bindparam(name, value, _NUMBERS, required=value is None)).alias(NUMBER.name)
     return sa.select(NUMBER).select_from(table)
 
 

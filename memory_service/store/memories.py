@@ -4,7 +4,7 @@ import json
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -16,6 +16,7 @@ from memory_service.domain.space import Space
 from memory_service.store.bodies import parts_from_json, read_originals
 from memory_service.store.database import Transaction
 from memory_service.store.list_parameters import numbers
+from memory_service.store.scanning import scan
 from memory_service.store.schema import bodies, memories, sessions, sources, spaces
 from memory_service.store.visibility import Condition, live, matching, session_pk
 
@@ -97,6 +98,9 @@ def page(
 
     A page of long texts ends early.
     """
+    if only.needs_scan:
+        found = islice(scan(tx, space, only, cursor, newest=newest), limit + 1)
+        return _loaded(tx, list(found), limit)
     return _page(tx, matching(space, only), _m.position, cursor, limit, newest)
 
 
@@ -166,10 +170,17 @@ def _page(
     if cursor:
         chosen &= order < cursor if newest else order > cursor
     size = _m.size + sa.func.coalesce(_m.original_size, 0) if originals else _m.size
-    outline = sa.select(_m.pk, size.label("size"), order.label("cursor")).where(chosen)
+    outline = sa.select(_m.pk, size, order).where(chosen)
     rows = tx.rows(outline.order_by(order.desc() if newest else order).limit(limit + 1))
-    limit = min(limit, _count_loadable([row.size for row in rows]))
-    pks = page_of(rows, limit, lambda row: row.pk, lambda row: row.cursor)
+    return _loaded(tx, rows, limit, originals)
+
+
+def _loaded(
+    tx: Transaction, rows: Sequence[Any], limit: int, originals: bool = False
+) -> Page[Memory]:
+    """Load a page, from up to `limit + 1` rows that begin with a `pk`, a size and a cursor."""
+    limit = min(limit, _count_loadable([row[1] for row in rows]))
+    pks = page_of(rows, limit, lambda row: row[0], lambda row: row[2])
     loaded = by_pks(tx, pks.items)
     items = tuple(loaded[pk] for pk in pks.items if pk in loaded)
     return Page(with_originals(tx, items) if originals else items, pks.next)

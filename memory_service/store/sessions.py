@@ -1,6 +1,6 @@
 """Finding, creating and listing sessions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
@@ -11,6 +11,7 @@ from memory_service.domain.page import Page, page_of
 from memory_service.domain.space import Session, Space
 from memory_service.store import turn_tombstones
 from memory_service.store.database import Transaction
+from memory_service.store.list_parameters import numbers
 from memory_service.store.schema import bodies, memories, sessions
 from memory_service.store.visibility import live, unindexed_created_at
 
@@ -46,6 +47,12 @@ def find(tx: Transaction, space: Space, name: str) -> int | None:
 def name_of(tx: Transaction, pk: int) -> str | None:
     name: str | None = tx.value(sa.select(_s.name).where(_s.pk == pk))
     return name
+
+
+def holding(tx: Transaction, pks: Sequence[int]) -> Sequence[str]:
+    """Name the sessions that these memories belong to."""
+    theirs = sa.select(_m.session).where(_m.pk.in_(numbers(pks)))
+    return tx.values(sa.select(_s.name).where(_s.pk.in_(theirs)))
 
 
 def find_or_create(tx: Transaction, space: Space, name: str) -> SessionEnd:

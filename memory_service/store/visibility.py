@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from memory_service.domain.filter import Filter, metadata_tags
+from memory_service.domain.filter import Filter
 from memory_service.domain.space import Space
+from memory_service.store.list_parameters import numbers
 from memory_service.store.schema import memories, sessions
 
 Condition = sa.ColumnElement[bool]
@@ -52,7 +53,7 @@ def session_pk(space: Space, session: str) -> sa.ScalarSelect[int]:
 
 
 def matching(space: Space, only: Filter) -> Condition:
-    """Match the live memories that pass a filter."""
+    """Match the live memories that pass a filter, which must need no scan."""
     kinds: Condition = _m.kind.in_(only.kinds)
     conditions = [live(space), kinds | _m.id.in_(only.blocks) if only.blocks else kinds]
     if only.session is not None:
@@ -72,7 +73,9 @@ def matching(space: Space, only: Filter) -> Condition:
         conditions.append(_m.created_at >= only.since)
     if only.until is not None:
         conditions.append(_m.created_at <= only.until)
-    conditions += [_m.tags.contains(tag) for tag in metadata_tags(only.metadata)]
+    if only.pks is not None:
+        conditions.append(_m.pk.in_(numbers(only.pks)))
+    conditions += [sa.or_(*map(_m.tags.contains, tags)) for tags in only.wanted_tags()]
     return sa.and_(*conditions)
 
 

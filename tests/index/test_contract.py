@@ -17,6 +17,7 @@ from qdrant_client import QdrantClient
 from memory_service.domain.errors import UnavailableError
 from memory_service.domain.filter import Filter
 from memory_service.domain.memory import KINDS
+from memory_service.domain.metadata import AnyOf
 from memory_service.index.embedded import EmbeddedIndex
 from memory_service.index.protocol import Search
 from memory_service.index.remote import RemoteIndex
@@ -198,7 +199,8 @@ def admits(only, memory):
     def has(name, wanted):
         value = memory.metadata.get(name)
         values = value if isinstance(value, list) else [value]
-        return any(v == wanted and isinstance(v, bool) == isinstance(wanted, bool) for v in values)
+        typed = [(isinstance(each, bool), each) for each in wanted.values]
+        return any((isinstance(each, bool), each) in typed for each in values)
 
     return all(
         [
@@ -207,6 +209,7 @@ def admits(only, memory):
             only.exclude_session is None or only.exclude_session != memory.session,
             only.agent in (None, memory.agent),
             only.memory in (None, memory.id),
+            only.pks is None or memory.pk in only.pks,
             only.roles is None or memory.role in only.roles,
             only.since is None or memory.created_at >= only.since,
             only.until is None or memory.created_at <= only.until,
@@ -259,7 +262,8 @@ def filters(draw):
         "kinds": some_of(KINDS),
         "roles": some_of(ROLES),
         "blocks": some_of(NAMES),
-        "metadata": st.dictionaries(names, st.sampled_from(VALUES), max_size=2),
+        "metadata": st.dictionaries(names, some_of(VALUES).map(AnyOf), max_size=2),
+        "pks": some_of(range(1, 121)),
         "window": st.tuples(names, st.integers(0, 4)),
     }
     chosen = draw(st.lists(st.sampled_from(list(fields)), max_size=3, unique=True))

@@ -1,0 +1,34 @@
+"""Finding a string in a text, whatever the case and however an accent is encoded."""
+
+from bisect import bisect_left, bisect_right
+from unicodedata import normalize
+
+from memory_service.domain.memory import Span
+
+
+def fold(text: str) -> str:
+    """Give the form in which texts are compared: `q` is in a text if its fold is in the text's.
+
+    This is Unicode's full case folding, by which "STRASSE" is "Straße". Turkish pairs its dotted
+    and dotless i differently, and a text does not say its language, so they count as one letter.
+    """
+    if text.isascii():
+        return text.lower()
+    if "\u0345" in text:  # Greek's iota subscript folds to a letter, so its order matters
+        text = normalize("NFD", text)
+    return normalize("NFC", text.casefold().replace("\u0131", "i").replace("i\u0307", "i"))
+
+
+def find_span(text: str, q: str) -> Span | None:
+    """Find where a text first holds `q`, counted in the text's own characters."""
+    wanted = fold(q)
+    if (start := fold(text).find(wanted)) < 0:
+        return None
+
+    def folded_length(characters: int) -> int:
+        return len(fold(text[:characters]))
+
+    places, end = range(len(text) + 1), start + len(wanted)
+    last = bisect_left(places, end, key=folded_length)
+    last = bisect_right(places, folded_length(last), last, key=folded_length) - 1  # its accents
+    return Span(bisect_right(places, start, key=folded_length) - 1, last)

@@ -1,0 +1,34 @@
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memory_service.domain.text_search import find_span, fold
+
+
+def test_every_letter_of_every_script_is_found_in_its_other_cases():
+    letters = [c for c in map(chr, range(sys.maxunicode + 1)) if c.swapcase() != c]
+    assert len(letters) > 2500
+    for change in (str.upper, str.lower, str.title):
+        assert [c for c in letters if fold(change(c)) != fold(c)] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "q", "found"),
+    [
+        ("Große Straße 1", "STRASSE", "Straße"),
+        ("ﬁ İZMİR'de", "izmir", "İZMİR"),
+        ("e\u0301 cafe\u0301 noir", "CAFÉ", "cafe\u0301"),
+        ("cafe\u0301", "cafe", None),
+    ],
+)
+def test_a_match_is_placed_in_the_original_text(text, q, found):
+    span = find_span(text, q)
+    assert (span and span.of(text)) == found
+
+
+@given(*[st.text("aAßsİıiΣς한 %", min_size=size) for size in (0, 1, 0)])
+def test_a_span_holds_what_was_searched_for(before, q, after):
+    text = before + q.upper() + after
+    assert fold(q) in fold(find_span(text, q).of(text))
