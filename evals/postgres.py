@@ -7,7 +7,7 @@ import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -42,6 +42,14 @@ class Postgres:
         self.run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "memory", name)
         return f"postgresql://memory@127.0.0.1:{self.port}/{name}"
 
+    @contextmanager
+    def standby(self) -> Iterator["Postgres"]:
+        """Run a second server that replicates this one."""
+        source = ("-h", "127.0.0.1", "-p", str(self.port), "-U", "memory")
+        copy = ("pg_basebackup", *source, "--write-recovery-conf", "-c", "fast")
+        with _serving(self.programs, self.durable, *copy) as server:
+            yield server
+
     def start(self) -> None:
         options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -N 200 -c fsync={self.durable}"
         self.run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
@@ -55,14 +63,21 @@ class Postgres:
         subprocess.run(command, cwd=self.folder, user=_user(), check=True, capture_output=True)
 
 
+def throwaway_postgres(
+    programs: Path, *, durable: bool = False
+) -> AbstractContextManager[Postgres]:
+    return _serving(programs, durable, "initdb", "-U", "memory", "-A", "trust", "-E", "UTF8")
+
+
 @contextmanager
-def throwaway_postgres(programs: Path, *, durable: bool = False) -> Iterator[Postgres]:
+def _serving(programs: Path, durable: bool, *making: str) -> Iterator[Postgres]:
+    """Run a server on the data folder that the command `making` writes."""
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
         if user := _user():
             shutil.chown(folder, user)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             server = Postgres(programs, Path(folder), probe.getsockname()[1], durable)
-        server.run("initdb", "-D", "data", "-U", "memory", "-A", "trust", "-E", "UTF8", "--no-sync")
+        server.run(*making, "-D", "data", "--no-sync")
         server.start()
         try:
             yield server

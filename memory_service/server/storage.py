@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from filelock import FileLock, Timeout
 
-from memory_service.domain.errors import SetupError
+from memory_service.domain.errors import SetupError, UnavailableError
 from memory_service.index.protocol import Index
 from memory_service.settings import Settings
 from memory_service.store import installation, jobs
@@ -28,7 +28,11 @@ def open_database(settings: Settings) -> Iterator[Database]:
         _make_data_dir(settings)
         database = Database.sqlite(settings.data_dir / DATABASE_FILE)
     with closing(database):
-        migrate(database)
+        try:
+            migrate(database)
+        except UnavailableError as error:
+            setting = "MEMORY_DATABASE_URL" if database.postgres else "MEMORY_DATA_DIR"
+            raise UnavailableError(f"{error.detail} Check {setting}.") from error
         yield database
 
 

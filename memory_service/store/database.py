@@ -9,21 +9,12 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.engine.interfaces import DBAPIConnection
 
 from memory_service.domain.errors import SetupError, UnavailableError
 
 _BUSY_SECONDS = 30
 _SETUP_LOCK, _USE_LOCK = 0x6D656D01, 0x6D656D02  # any numbers that all processes agree on
-# By default PostgreSQL keeps the locks of a frozen process for ever, and those of a machine that
-# lost power for two hours. Either would stop every write to a space.
-_POSTGRESQL_SETTINGS = {
-    "idle_in_transaction_session_timeout": "60s",
-    "lock_timeout": f"{_BUSY_SECONDS}s",
-    "tcp_keepalives_idle": "10s",
-    "tcp_keepalives_interval": "5s",
-    "tcp_keepalives_count": "3",
-}
+_OLDEST_SQLITE = (3, 35)
 
 # Begins an INSERT that can take an ON CONFLICT clause.
 Insert = Callable[[sa.Table], postgresql.Insert | sqlite.Insert]
@@ -91,6 +82,11 @@ class Database:
 
     @classmethod
     def sqlite(cls, path: Path) -> Self:
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise SetupError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and the service's statements "
+                "need RETURNING, from 3.35. Use a newer Python build, or set MEMORY_DATABASE_URL."
+            )
         engine = sa.create_engine(
             sa.URL.create("sqlite", database=str(path)),
             connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
@@ -104,27 +100,9 @@ class Database:
 
     @classmethod
     def postgresql(cls, url: str) -> Self:
-        scheme, _, rest = url.partition("://")
-        try:
-            if scheme not in ("postgresql", "postgres", "postgresql+psycopg"):
-                raise ValueError(scheme)
-            address = sa.make_url(f"postgresql+psycopg://{rest}")
-        except (ValueError, sa.exc.ArgumentError):
-            raise SetupError(
-                "MEMORY_DATABASE_URL must look like postgresql://user:password@host/database."
-            ) from None
-        timeouts = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
-        engine = sa.create_engine(
-            address,
-            connect_args={k: v for k, v in timeouts.items() if k not in address.query},
-            pool_pre_ping=True,
-            pool_size=10,
-            max_overflow=10,
-            pool_timeout=5,
-            hide_parameters=True,
-        )
-        sa.event.listen(engine, "connect", _configure_postgresql)
-        return cls(engine)
+        from memory_service.store.postgresql import create_engine  # its driver is slow to load
+
+        return cls(create_engine(url))
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
@@ -152,7 +130,7 @@ class Database:
     def claim(self, *, alone: bool) -> bool:
         """Join the processes that use a PostgreSQL database, or be the only one, until `close`.
 
-        The claim ends if the server restarts. Calling this again takes it back.
+        The claim ends if the server restarts or fails over. Calling this again takes it back.
         """
         if not self.postgres:
             return True
@@ -163,6 +141,9 @@ class Database:
                 self._claim = None
             if self._claim is None:
                 self._claim = self._checkout().execution_options(isolation_level="AUTOCOMMIT")
+            if self._claim.scalar(sa.text("SHOW transaction_read_only")) == "on":
+                self.close()  # the next connections may find the new primary
+                raise UnavailableError("The database is unavailable: its server is read-only.")
             return bool(self._claim.scalar(sa.select(attempt(_USE_LOCK))))
 
     def scrub(self) -> None:
@@ -244,10 +225,3 @@ def _translating_outages() -> Iterator[None]:
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
-
-
-def _configure_postgresql(connection: DBAPIConnection, _: object) -> None:
-    connection.cursor().execute(
-        "".join(f"SET {k} = '{v}';" for k, v in _POSTGRESQL_SETTINGS.items())
-    )
-    connection.commit()

@@ -2,8 +2,9 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 
+import psycopg
 import pytest
 
 from evals.postgres import throwaway_postgres
@@ -39,12 +40,46 @@ def test_only_one_caller_waits_for_a_database_that_does_not_answer(deaf):
             assert not waiting.done()
 
 
-def test_after_postgresql_restarts_the_service_is_back_and_still_its_only_user(start, postgres):
-    def has_claimed():
-        with suppress(UnavailableError), live.database.read() as tx:
-            locks = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory'"
-            return tx.connection.exec_driver_sql(locks).first()
+def ask(url, query):
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(query)
+        return cursor.fetchone() if cursor.description else None
 
+
+def is_claimed(url):
+    return ask(url, "SELECT 1 FROM pg_locks WHERE locktype = 'advisory'")
+
+
+def test_after_a_failover_the_service_leaves_the_read_only_server_for_the_new(start, postgres):
+    with throwaway_postgres(postgres.programs) as old:
+        old_url = old.new_database()
+        with old.standby() as new:
+            new_url = old_url.replace(f":{old.port}/", f":{new.port}/")
+            both = old_url.replace("@", f"@127.0.0.1:{new.port},")  # the standby comes first
+            live = start(database_url=both, worker=False)
+            space = live.space()
+            before = space.note("A heron.", wait=False)
+            (written,) = ask(old_url, "SELECT pg_current_wal_flush_lsn()")
+            eventually(lambda: ask(new_url, f"SELECT pg_last_wal_replay_lsn() >= '{written}'")[0])
+            with live.database.read(), live.database.read(), live.database.read():
+                pass  # several connections to the old server are now in the pool
+
+            ask(old_url, "ALTER SYSTEM SET default_transaction_read_only = on")
+            old.run("pg_ctl", "reload", "-D", "data")
+            eventually(lambda: ask(old_url, "SHOW transaction_read_only") == ("on",))
+            new.run("pg_ctl", "promote", "-w", "-D", "data")
+            refused = space.request("POST", "/notes", {"text": "An egret."})
+            assert (refused.status_code, "read-only" in refused.text) == (503, True)
+            after = [space.note("An egret.", wait=False) for _ in range(3)]
+
+            live.runtime.worker.start()
+            eventually(lambda: is_claimed(new_url) and not space.get()["pending"])
+            assert [each["id"] for each in space.listed()] == [before, *after]
+            assert space.recalled("heron")[0] == before
+            start.stop_all()
+
+
+def test_after_postgresql_restarts_the_service_is_back_and_still_its_only_user(start, postgres):
     with throwaway_postgres(postgres.programs) as server:
         live = start(database_url=(url := server.new_database()))
         space = live.space()
@@ -52,7 +87,7 @@ def test_after_postgresql_restarts_the_service_is_back_and_still_its_only_user(s
         for response in (live.http.get("/readyz"), space.request("POST", "/notes", {"text": "x"})):
             assert (response.status_code, response.headers["Retry-After"]) == (503, "1")
         server.start()
-        eventually(has_claimed)
+        eventually(lambda: is_claimed(url))
         assert [space.note("A heron.")] == space.recalled("heron")
         with closing(Database.postgresql(url)) as second:
             assert not second.claim(alone=True)

@@ -7,11 +7,13 @@ import sqlalchemy as sa
 
 from memory_service.domain.errors import SetupError
 from memory_service.store.database import Database, Transaction
+from memory_service.store.schema import metadata
 
 # Not structlog's, which in a command that sets up no logs would write to standard output.
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = "2"
+_IN_EVERY_FORMAT = {"alembic_version", "bodies", "facts"}
 
 
 def migrate(database: Database) -> None:
@@ -35,9 +37,21 @@ def migrate(database: Database) -> None:
 
 
 def _version(tx: Transaction) -> str | None:
-    if not sa.inspect(tx.connection).has_table("alembic_version"):
-        return None
-    return str(tx.value(sa.text("SELECT version_num FROM alembic_version")))
+    """Read the format, which a new database lacks. Refuse a database that cannot be ours."""
+    tables = set(sa.inspect(tx.connection).get_table_names())
+    in_use = tables >= _IN_EVERY_FORMAT
+    if not in_use and (taken := tables & {"alembic_version", *metadata.tables}):
+        setting = "MEMORY_DATABASE_URL a database" if tx.postgres else "MEMORY_DATA_DIR a folder"
+        raise SetupError(
+            f"The database has another application's table `{min(taken)}`, and the service needs "
+            f"that name. Give {setting} of its own."
+        )
+    if tx.postgres:
+        from memory_service.store import postgresql
+
+        postgresql.check_encoding(tx.connection, in_use=in_use)
+        postgresql.check_privileges(tx.connection, list(metadata.tables))
+    return str(tx.value(sa.text("SELECT version_num FROM alembic_version"))) if in_use else None
 
 
 def _upgrade(tx: Transaction) -> None:
