@@ -18,6 +18,7 @@ print(*p['dependencies'], *p['optional-dependencies']['evals'], sep='\n')" > req
     && pip install --constraint requirements.lock --requirement requirements.txt
 
 COPY README.md LICENSE ./
+COPY clients/python clients/python
 COPY memory_service memory_service
 RUN pip install --no-deps .
 

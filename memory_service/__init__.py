@@ -1,4 +1,4 @@
-"""Long-term memory for any agent. `memory_service.client` is the only public Python API."""
+"""Long-term memory for any agent. Its only public Python API is the client, `memory_client`."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""Values and errors that every layer shares. It uses only the standard library.
+"""Values and errors that every layer shares. It uses no third-party library.
 
 Start with `memory.py`, which defines what is stored, and `access.py`, which says who may use it.
 """

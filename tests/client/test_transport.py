@@ -4,8 +4,6 @@ import asyncio
 import inspect
 import json
 import socket
-import subprocess
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -201,11 +199,3 @@ def test_an_id_that_could_change_the_route_is_never_sent(server, bad):
 def test_a_bad_address_names_the_setting(url):
     with pytest.raises(api.SetupError, match="MEMORY_URL"):
         api.Client("ann", url=url)
-
-
-def test_importing_the_client_loads_nothing_of_the_server():
-    code = "import sys, memory_service.client; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    ours = {name.split(".")[1] for name in loaded if name.startswith("memory_service.")}
-    assert ours == {"client", "domain"}
-    assert not loaded & {"fastapi", "pydantic", "sqlalchemy", "numpy", "structlog"}

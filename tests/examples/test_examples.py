@@ -1,6 +1,5 @@
 """The examples, against a scripted model that keeps nothing and knows only its prompt."""
 
-import os
 import re
 import runpy
 import subprocess
@@ -65,8 +64,7 @@ def test_the_chat_knows_the_name_in_a_new_process_but_only_with_memory(llm, run,
     assert "I do not know." in run("chat.py", "--no-memory", "What is my name?")
 
     again = [sys.executable, *command("chat.py", "What is my name?")]
-    env = {**os.environ, "PYTHONPATH": str(EXAMPLES.parent)}
-    done = subprocess.run(again, env=env, capture_output=True, text=True, timeout=120)
+    done = subprocess.run(again, capture_output=True, text=True, timeout=120)
     assert done.stdout == "You are Alex.\n", done.stderr
 
 

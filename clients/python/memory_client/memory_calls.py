@@ -7,13 +7,11 @@ from typing import Any, Literal
 
 import httpx2
 
-from memory_service.client.arguments import SpacePaths, json_body, segment, without_none
-from memory_service.client.calls import Call
-from memory_service.client.decorators import operation
-from memory_service.client.results import Context, Filter, Json, Recall, Written
-from memory_service.domain.errors import InvalidError
-from memory_service.domain.memory import NoteKind
-from memory_service.domain.recall import Effort
+from memory_client.arguments import SpacePaths, json_body, segment, without_none
+from memory_client.calls import Call
+from memory_client.decorators import operation
+from memory_client.errors import InvalidError
+from memory_client.results import Context, Effort, Filter, Json, Mode, NoteKind, Recall, Written
 
 
 class MemoryCalls(SpacePaths):
@@ -80,7 +78,7 @@ class MemoryCalls(SpacePaths):
         also: Sequence[str] | None = None,
         now: datetime | str | None = None,
         timezone: str | None = None,
-        mode: Literal["search", "prompt"] | None = None,
+        mode: Mode | None = None,
         effort: Effort | None = None,
         min_score: float | None = None,
         raw: bool = False,
@@ -117,7 +115,7 @@ class MemoryCalls(SpacePaths):
         also: Sequence[str] | None = None,
         now: datetime | str | None = None,
         timezone: str | None = None,
-        mode: Literal["search", "prompt"] | None = None,
+        mode: Mode | None = None,
         effort: Effort | None = None,
         min_score: float | None = None,
     ) -> Call[Context]:

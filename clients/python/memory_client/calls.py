@@ -5,14 +5,13 @@ import random
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, Generic, Self, TypeVar
 
 import httpx2
 
-from memory_service.client.results import Json
-from memory_service.domain import errors
-from memory_service.domain.times import to_iso_with_offset
+from memory_client import errors
+from memory_client.results import Json
 
 T = TypeVar("T")
 
@@ -114,6 +113,13 @@ def encode(value: Any) -> bytes:
         raise errors.InvalidError(f"The request cannot be written as JSON: {error}.") from None
 
 
+def iso_time(moment: datetime) -> str:
+    """Write a time with its offset. One in `UTC` or in no zone gets `Z`, which gives no offset."""
+    if moment.tzinfo is UTC or moment.utcoffset() is None:
+        return f"{moment.replace(tzinfo=None).isoformat()}Z"
+    return moment.isoformat()
+
+
 def error_for(outcome: httpx2.Response | httpx2.RequestError) -> errors.MemoryServiceError:
     """Make the exception for a request that got no answer, or an answer other than 2xx."""
     if isinstance(outcome, httpx2.RequestError):
@@ -131,7 +137,7 @@ def error_for(outcome: httpx2.Response | httpx2.RequestError) -> errors.MemorySe
 
 def _jsonable(value: Any) -> Any:
     if isinstance(value, datetime):
-        return to_iso_with_offset(value)
+        return iso_time(value)
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "model_dump"):  # a message or a content block from a provider's SDK

@@ -3,11 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Any, Self, TypedDict
-
-from memory_service.domain.memory import Kind, Origin, Role
+from typing import Any, Literal, Self, TypedDict
 
 Json = dict[str, Any]
+Effort = Literal["fast", "thorough"]
+Mode = Literal["search", "prompt"]
+NoteKind = Literal["semantic", "episodic", "procedural"]
+Kind = Literal["message", NoteKind]
+Origin = Literal["api", "chat", "import", "tool", "reviewer"]
+Role = Literal["system", "developer", "user", "assistant", "tool"]
 
 
 class Filter(TypedDict, total=False):

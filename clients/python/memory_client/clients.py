@@ -14,16 +14,16 @@ from typing import Any, Generic, Self, TypeVar
 
 import httpx2
 
-from memory_service import __version__
-from memory_service.client.calls import Call, ExportReader, error_for
-from memory_service.client.decorators import AsyncRunner, SyncRunner
-from memory_service.client.memory_calls import MemoryCalls
-from memory_service.client.results import Json
-from memory_service.client.scratchpad_calls import ScratchpadCalls
-from memory_service.client.space_calls import SpaceCalls
-from memory_service.client.tool_calls import ToolCalls
-from memory_service.domain.errors import SetupError
-from memory_service.domain.ids import check_id
+from memory_client import __version__
+from memory_client.calls import Call, ExportReader, error_for
+from memory_client.decorators import AsyncRunner, SyncRunner
+from memory_client.errors import SetupError
+from memory_client.ids import check_id
+from memory_client.memory_calls import MemoryCalls
+from memory_client.results import Json
+from memory_client.scratchpad_calls import ScratchpadCalls
+from memory_client.space_calls import SpaceCalls
+from memory_client.tool_calls import ToolCalls
 
 T = TypeVar("T")
 Http = TypeVar("Http", httpx2.Client, httpx2.AsyncClient)
@@ -192,7 +192,7 @@ def _checked_url(text: str) -> httpx2.URL:
 
 
 def _headers(api_key: str) -> dict[str, str]:
-    headers = {"User-Agent": f"memory-service/{__version__}", "Content-Type": "application/json"}
+    headers = {"User-Agent": f"memory-client/{__version__}", "Content-Type": "application/json"}
     key = api_key.strip()
     if not (key.isascii() and key.isprintable()):
         raise SetupError("The key (MEMORY_API_KEY) may hold only printable ASCII characters.")

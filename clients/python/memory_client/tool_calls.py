@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from operator import itemgetter
 from typing import Any, Literal
 
-from memory_service.client.arguments import SpacePaths, json_body, segment
-from memory_service.client.calls import Call
-from memory_service.client.decorators import listing, operation
-from memory_service.client.results import Json
+from memory_client.arguments import SpacePaths, json_body, segment
+from memory_client.calls import Call
+from memory_client.decorators import listing, operation
+from memory_client.results import Json
 
 
 class ToolCalls(SpacePaths):

@@ -3,9 +3,9 @@
 from typing import Any
 from urllib.parse import quote
 
-from memory_service.client.calls import encode
-from memory_service.client.results import Json
-from memory_service.domain.ids import check_id
+from memory_client.calls import encode
+from memory_client.ids import check_id
+from memory_client.results import Json
 
 
 class SpacePaths:

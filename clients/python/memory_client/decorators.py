@@ -6,7 +6,7 @@ from functools import wraps
 from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
-from memory_service.client.calls import Call
+from memory_client.calls import Call
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,16 +7,16 @@ from operator import attrgetter, itemgetter
 from types import EllipsisType
 from typing import Any, Literal
 
-from memory_service.client.arguments import (
+from memory_client.arguments import (
     SpacePaths,
     ignore_body,
     json_body,
     segment,
     without_none,
 )
-from memory_service.client.calls import Call, encode
-from memory_service.client.decorators import listing, operation
-from memory_service.client.results import (
+from memory_client.calls import Call, encode, iso_time
+from memory_client.decorators import listing, operation
+from memory_client.results import (
     Excerpt,
     Filter,
     Imported,
@@ -26,7 +26,6 @@ from memory_service.client.results import (
     Session,
     Status,
 )
-from memory_service.domain.times import to_iso
 
 
 class SpaceCalls(SpacePaths):
@@ -200,7 +199,7 @@ def _erase(path: str, wait: bool, **options: object) -> Call[bool]:
 
 def _parameter(value: object) -> object:
     if isinstance(value, datetime):
-        return to_iso(value)
+        return iso_time(value)
     if isinstance(value, Mapping):
         return encode(value).decode()
     # An empty list would vanish from the query and mean "everything". Sent as "", it is refused.

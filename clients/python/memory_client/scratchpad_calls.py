@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from memory_service.client.arguments import (
+from memory_client.arguments import (
     SpacePaths,
     ignore_body,
     json_body,
     segment,
     without_none,
 )
-from memory_service.client.calls import Call
-from memory_service.client.decorators import listing, operation
-from memory_service.client.results import Block, Json
+from memory_client.calls import Call
+from memory_client.decorators import listing, operation
+from memory_client.results import Block, Json
 
 T = TypeVar("T")
 
