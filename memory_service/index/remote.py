@@ -4,10 +4,9 @@ Importing Qdrant's client takes a second, so import this module only when it is 
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
-from hashlib import sha256
 from typing import cast
 from uuid import uuid4
 
@@ -28,42 +27,28 @@ from memory_service.index.encoding import (
     tenant,
 )
 from memory_service.index.protocol import Hits, IndexWriter, Point, Search, Stamp
-from memory_service.index.remote_calls import KeyRefusedError, call
+from memory_service.index.remote_calls import WRITE_SECONDS, WrongSettingError, call
+from memory_service.index.remote_layout import Layout, create_collection, read_layout
 
 _OLDEST_VERSION = (1, 19)  # the first that can scope IDF to a filter
 _READ_SECONDS = 5
-_WRITE_SECONDS = 60
 _POINTS_A_REQUEST = 256
 _NUMBERS_A_REQUEST = 500_000  # at up to 25 bytes each, well within the server's 32 MB
-_ORDERING = models.WriteOrdering.MEDIUM  # replicas apply writes to a point in the same order
-
-
-def _integers(*, ranges: bool) -> models.IntegerIndexParams:
-    return models.IntegerIndexParams(
-        type=models.IntegerIndexType.INTEGER, lookup=not ranges, range=ranges, enable_hnsw=False
-    )
-
-
-# Strict mode, the default on Qdrant Cloud, refuses a filter on a field that has no index.
-_PAYLOAD_INDEXES: dict[str, models.PayloadSchemaParams] = {
-    "tenant": models.KeywordIndexParams(type=models.KeywordIndexType.KEYWORD, is_tenant=True),
-    "tags": _integers(ranges=False),
-    "memory": _integers(ranges=False),
-    "created": _integers(ranges=True),
-    "seq": _integers(ranges=True),
-}
+# With this ordering, replicas apply writes to a point in the same order.
+_WRITING: Json = {"ordering": models.WriteOrdering.MEDIUM, "timeout": WRITE_SECONDS}
 
 
 class RemoteIndex:
     """An `Index` on a Qdrant server.
 
-    One collection for all spaces, behind an alias. Its metadata holds the stamp.
+    One collection for all spaces, behind an alias. Its metadata holds the `Layout`.
 
-    Points are written and searched through a second alias, named after the model. A replacement
-    moves both at once, so the server itself turns away a process that still runs the old `model`.
+    Points are written and searched through a second alias, named after the model and the shard
+    keys. A replacement moves both at once, so the server itself turns away a process that still
+    runs the old `model`, or that would use the wrong shard.
 
-    Until the server has answered once, `stamp` raises `SetupError` for one that is too old or that
-    refuses the key.
+    The first call raises `SetupError` for a server that is too old, refuses the key or is not
+    Qdrant, and `replacement` does for a key that may not create a collection.
     """
 
     def __init__(
@@ -80,21 +65,16 @@ class RemoteIndex:
         self._replicas = replicas
         self._model = model
         self._vetted = False
-        self._last_stamp: Stamp | None = None
+        self._starting = True
+        self._layout: Layout | None = None
 
     def stamp(self) -> Stamp | None:
-        self._vet_server()
-        stamp = None
-        if (collection := self._aliased()) is not None:
-            metadata = call(self._client.get_collection, collection).config.metadata or {}
-            with suppress(KeyError, TypeError):
-                stamp = Stamp(**metadata["stamp"])
-        self._last_stamp = stamp
-        return stamp
+        layout = self._read_layout()
+        return layout.stamp if layout else None
 
     def search(self, spaces: Sequence[int], only: Filter, lists: Sequence[Search]) -> list[Hits]:
-        with self._of_own_model() as (alias, stamp):
-            requests = [_request(each, stamp.dimensions, spaces, only) for each in lists]
+        with self._current(same_model=True) as (alias, layout):
+            requests = [_request(each, layout, spaces, only) for each in lists]
             found = call(self._client.query_batch_points, alias, requests)
         return [
             decode_hits([cast(int, p.id) for p in each.points], [p.score for p in each.points])
@@ -102,8 +82,8 @@ class RemoteIndex:
         ]
 
     def upsert(self, points: Sequence[Point]) -> None:
-        with self._of_own_model() as (alias, stamp):
-            self._upsert(alias, stamp, points)
+        with self._current(same_model=True) as (alias, layout):
+            self._upsert(alias, layout, points)
 
     def remove(self, memories: Collection[int]) -> None:
         self._delete([conditions.of_memories(some) for some in batches(list(memories), 1000)])
@@ -116,14 +96,14 @@ class RemoteIndex:
         self._vet_server()
         collection = f"{self._alias}-{uuid4().hex}"
         try:
-            self._create(collection, stamp)
-            yield ReplacementWriter(lambda points: self._upsert(collection, stamp, points))
-            self._point_aliases_at(collection, stamp)
+            layout = self._create(collection, stamp)
+            yield ReplacementWriter(lambda points: self._upsert(collection, layout, points))
+            self._point_aliases_at(collection, layout)
         except BaseException:
             with suppress(UnavailableError):  # the next replacement will drop it
                 self._drop_unless_aliased([collection])
             raise
-        self._last_stamp = stamp
+        self._layout = layout
         ours = re.compile(re.escape(self._alias) + "-[0-9a-f]{32}")
         existing = call(self._client.get_collections).collections
         self._drop_unless_aliased([each.name for each in existing if ours.fullmatch(each.name)])
@@ -135,114 +115,102 @@ class RemoteIndex:
         self._client.close()
 
     def _vet_server(self) -> None:
-        """Refuse a server that is too old, of which the client only warns, or a wrong key."""
+        """Refuse a server that is too old, of which the client only warns, or a wrong setting."""
         if self._vetted:
             return
+        starting, self._starting = self._starting, False
         try:
             version = call(self._client.info).version
             self._aliased()  # the version is served without a key
-        except KeyRefusedError as error:
-            raise SetupError(error.detail) from error
-        if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_VERSION:
-            needed = ".".join(map(str, _OLDEST_VERSION))
-            raise SetupError(
-                f"The Qdrant server is version {version}; {needed} or later is needed."
-            )
+            if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_VERSION:
+                needed = ".".join(map(str, _OLDEST_VERSION))
+                raise WrongSettingError(
+                    f"The Qdrant server is version {version}; {needed} or later is needed."
+                )
+        except WrongSettingError as error:
+            if starting:
+                raise SetupError(error.detail) from error
+            raise
         self._vetted = True
 
-    def _usable(self) -> Stamp:
-        if (stamp := self._last_stamp or self.stamp()) is None:
-            raise UnavailableError("The Qdrant server has no index yet.")
-        return stamp
+    def _read_layout(self) -> Layout | None:
+        self._vet_server()
+        collection = self._aliased()
+        self._layout = layout = read_layout(self._client, collection) if collection else None
+        return layout
 
     @contextmanager
-    def _of_own_model(self) -> Iterator[tuple[str, Stamp]]:
-        """Yield the alias and stamp to use, provided that this process's model built them."""
+    def _current(self, *, same_model: bool) -> Iterator[tuple[str, Layout]]:
+        """Yield the alias and layout to use, if need be only when this process's model built it."""
         try:
-            if (stamp := self._usable()).model != self._model:
+            if (layout := self._layout or self._read_layout()) is None:
+                raise UnavailableError("The Qdrant server has no index yet.")
+            if same_model and layout.stamp.model != self._model:
                 raise UnavailableError(
-                    f"The index is now built with {stamp.model}, and this process runs "
+                    f"The index is now built with {layout.stamp.model}, and this process runs "
                     f"{self._model}. Restart it with the new MEMORY_EMBEDDING_MODEL."
                 )
-            yield self._alias_of(self._model), stamp
+            yield f"{self._alias}-{layout.name}", layout
         except UnavailableError:
-            self._last_stamp = None  # the next call looks again at what the index is
+            self._layout = None  # the next call looks again at what the index is
             raise
 
-    def _alias_of(self, model: str) -> str:
-        return f"{self._alias}-model_{sha256(model.encode()).hexdigest()[:12]}"
+    def _create(self, collection: str, stamp: Stamp) -> Layout:
+        try:
+            return create_collection(self._client, collection, stamp, self._shards, self._replicas)
+        except WrongSettingError as error:
+            raise SetupError(error.detail) from error
 
     def _aliased(self) -> str | None:
         aliases = call(self._client.get_aliases).aliases
         return next((a.collection_name for a in aliases if a.alias_name == self._alias), None)
 
-    def _create(self, collection: str, stamp: Stamp) -> None:
-        dense = models.VectorParams(
-            size=stamp.dimensions, distance=models.Distance.DOT, memory=models.Memory.COLD
-        )
-        eight_bits = models.ScalarQuantizationConfig(
-            type=models.ScalarType.INT8, memory=models.Memory.PINNED
-        )
-        call(
-            self._client.create_collection,
-            collection,
-            vectors_config={DENSE: dense},
-            sparse_vectors_config={
-                KEYWORDS: models.SparseVectorParams(modifier=models.Modifier.IDF)
-            },
-            quantization_config=models.ScalarQuantization(scalar=eight_bits),
-            hnsw_config=models.HnswConfigDiff(m=0, payload_m=16),  # a graph for each tenant
-            shard_number=self._shards,
-            replication_factor=self._replicas,
-            write_consistency_factor=self._replicas // 2 + 1,
-            metadata={"stamp": asdict(stamp)},
-            timeout=_WRITE_SECONDS,
-        )
-        for field, schema in _PAYLOAD_INDEXES.items():
-            call(
-                self._client.create_payload_index, collection, field, schema, timeout=_WRITE_SECONDS
-            )
-
-    def _point_aliases_at(self, collection: str, stamp: Stamp) -> None:
+    def _point_aliases_at(self, collection: str, layout: Layout) -> None:
         """Move both aliases in one atomic request, so that no search finds one missing."""
         changes: list[models.AliasOperations] = []
         for each in call(self._client.get_aliases).aliases:
             if each.alias_name.partition("-model_")[0] == self._alias:
                 old = models.DeleteAlias(alias_name=each.alias_name)
                 changes.append(models.DeleteAliasOperation(delete_alias=old))
-        for alias in (self._alias, self._alias_of(stamp.model)):
+        for alias in (self._alias, f"{self._alias}-{layout.name}"):
             new = models.CreateAlias(collection_name=collection, alias_name=alias)
             changes.append(models.CreateAliasOperation(create_alias=new))
-        call(self._client.update_collection_aliases, changes, timeout=_WRITE_SECONDS)
+        call(self._client.update_collection_aliases, changes, timeout=WRITE_SECONDS)
 
     def _drop_unless_aliased(self, collections: Sequence[str]) -> None:
         for collection in collections:
             if collection != self._aliased():
-                call(self._client.delete_collection, collection, timeout=_WRITE_SECONDS)
+                call(self._client.delete_collection, collection, timeout=WRITE_SECONDS)
 
-    def _upsert(self, collection: str, stamp: Stamp, points: Sequence[Point]) -> None:
-        encoded = [encode_point(point, stamp.dimensions) for point in points]
-        largest = max(map(_numbers, encoded), default=1)
-        size = max(1, min(_POINTS_A_REQUEST, _NUMBERS_A_REQUEST // largest))
-        for some in batches(encoded, size):
-            body = [models.PointStruct(**point) for point in some]
-            call(self._client.upsert, collection, body, ordering=_ORDERING, timeout=_WRITE_SECONDS)
+    def _upsert(self, collection: str, layout: Layout, points: Sequence[Point]) -> None:
+        by_shard = defaultdict(list)
+        for point in points:
+            encoded = encode_point(point, layout.stamp.dimensions)
+            by_shard[layout.key_of(point.space)].append(encoded)
+        for key, together in by_shard.items():
+            fitting = _NUMBERS_A_REQUEST // max(map(_numbers, together))
+            for some in batches(together, max(1, min(_POINTS_A_REQUEST, fitting))):
+                body = [models.PointStruct(**point) for point in some]
+                call(self._client.upsert, collection, body, shard_key_selector=key, **_WRITING)
 
     def _delete(self, selections: Sequence[Json]) -> None:
-        self._usable()
-        for selection in selections:
-            body = models.FilterSelector(filter=models.Filter(**selection))
-            call(self._client.delete, self._alias, body, ordering=_ORDERING, timeout=_WRITE_SECONDS)
+        with self._current(same_model=False) as (alias, layout):
+            everywhere = layout.keys_of(None)
+            for selection in selections:
+                body = models.FilterSelector(filter=models.Filter(**selection))
+                call(self._client.delete, alias, body, shard_key_selector=everywhere, **_WRITING)
 
 
 def _request(
-    search: Search, dimensions: int, spaces: Sequence[int], only: Filter
+    search: Search, layout: Layout, spaces: Sequence[int], only: Filter
 ) -> models.QueryRequest:
-    query = encode_search(search, dimensions)
+    query = encode_search(search, layout.stamp.dimensions)
     selection = conditions.matching(spaces, only, only_statements=search.only_statements)
     tenants = [tenant(space) for space in spaces]
     tenants += [tenant(space, scratchpad=True) for space in spaces if only.blocks]
     request = {**query, "filter": selection, "with_payload": False}
+    if keys := layout.keys_of(spaces):
+        request["shard_key"] = keys
     if query["using"] == KEYWORDS:
         request["params"] = {"idf": {"corpus": conditions.within(spaces)}}
     elif len(tenants) > 1:  # no edge joins two tenants' graphs, so each is walked by itself

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable
+from json import JSONDecodeError
 from typing import ParamSpec, TypeVar
 
+from pydantic import ValidationError
 from qdrant_client.common.client_exceptions import QdrantException, ResourceExhaustedResponse
 from qdrant_client.http.exceptions import (
     ApiException,
@@ -16,12 +18,17 @@ from memory_service.domain.errors import UnavailableError
 P = ParamSpec("P")
 R = TypeVar("R")
 
+WRITE_SECONDS = 60
 _PAUSES_SECONDS = (0.05, 0.25)  # short: a recall is waiting, and a job has retries of its own
 _TRANSIENT_STATUSES = (500, 502, 503, 504)
+_NOT_QDRANT = (
+    "What answers at MEMORY_QDRANT_URL is not Qdrant's API. Check the address, and any proxy or "
+    "sign-in page in front of it."
+)
 
 
-class KeyRefusedError(UnavailableError):
-    """The server wants a key, or another one."""
+class WrongSettingError(UnavailableError):
+    """The server's answer shows that its address or its key is wrong."""
 
 
 def call(request: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
@@ -30,6 +37,8 @@ def call(request: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
     while True:
         try:
             return request(*args, **kwargs)
+        except (JSONDecodeError, UnicodeDecodeError) as error:  # a 200 that is a page
+            raise WrongSettingError(_NOT_QDRANT) from error
         except (ApiException, QdrantException) as error:
             if not _is_transient(error) or (pause := next(pauses, None)) is None:
                 raise _translated(error) from error
@@ -51,7 +60,17 @@ def _translated(error: Exception) -> UnavailableError:
         case ResourceExhaustedResponse():
             return UnavailableError("Qdrant is limiting requests.", retry_after=error.retry_after_s)
         case UnexpectedResponse(status_code=401):
-            return KeyRefusedError("Qdrant refused the key. Check MEMORY_QDRANT_API_KEY.")
+            return WrongSettingError("Qdrant refused the key. Check MEMORY_QDRANT_API_KEY.")
+        case UnexpectedResponse(status_code=403):
+            return WrongSettingError(
+                f"Qdrant answered 403 ({_reason(error)}). MEMORY_QDRANT_API_KEY must be allowed to "
+                "create and drop collections, which a read-only key or one for a single "
+                "collection is not."
+            )
+        case ResponseHandlingException(source=ValidationError()):
+            return WrongSettingError(_NOT_QDRANT)
+        case UnexpectedResponse(status_code=int(status)) if 300 <= status < 400:
+            return WrongSettingError(_NOT_QDRANT)
         case UnexpectedResponse():
             return UnavailableError(f"Qdrant answered {error.status_code}: {_reason(error)}")
         case ResponseHandlingException():

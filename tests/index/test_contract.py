@@ -35,8 +35,8 @@ def blank(request, tmp_path):
     if request.param == "embedded":
         adapter = EmbeddedIndex(tmp_path / "index")
     else:
-        url = SERVER if request.param == "server" else ":memory:"
-        adapter = RemoteIndex(url, None, alias, shards=2, replicas=1, model=STAMP.model)
+        url, shards = (SERVER, 2) if request.param == "server" else (":memory:", 1)
+        adapter = RemoteIndex(url, None, alias, shards=shards, replicas=1, model=STAMP.model)
     with closing(adapter):
         yield adapter
     if request.param == "server":

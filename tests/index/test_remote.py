@@ -3,6 +3,8 @@ import re
 import socket
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -13,6 +15,7 @@ from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedR
 
 from memory_service.domain.errors import SetupError, UnavailableError
 from memory_service.domain.filter import Filter
+from memory_service.domain.metadata import read_conditions
 from memory_service.index import remote
 from memory_service.index.remote_calls import call
 from tests.index.samples import NOON, STAMP, fill, held, point, vector
@@ -22,9 +25,13 @@ pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")
 
 
 class Tapped:
-    """The client's local mode, with a record of the HTTP request that each call would send."""
+    """The client's local mode, with a record of the HTTP request that each call would send.
+
+    Local mode has no cluster, so the calls about one are only recorded.
+    """
 
     def __init__(self):
+        self.cluster = "enabled"
         self.requests = []
         self.local = QdrantClient(":memory:")
         self._rest = QdrantClient(
@@ -35,6 +42,8 @@ class Tapped:
         def both(*args, **kwargs):
             with suppress(ResponseHandlingException):
                 getattr(self._rest, name)(*args, **kwargs)
+            if name in ("cluster_status", "create_shard_key"):
+                return SimpleNamespace(status=self.cluster)
             return getattr(self.local, name)(*args, **kwargs)
 
         return both
@@ -55,8 +64,8 @@ def client(monkeypatch):
     return tapped
 
 
-def connect(url="unused", model=STAMP.model):
-    return remote.RemoteIndex(url, None, "memories", shards=4, replicas=3, model=model)
+def connect(url="unused", model=STAMP.model, shards=4):
+    return remote.RemoteIndex(url, None, "memories", shards=shards, replicas=3, model=model)
 
 
 def use_everything(index):
@@ -71,7 +80,7 @@ def use_everything(index):
         memory="m",
         since=NOON,
         until=NOON,
-        metadata={"topic": "home"},
+        metadata=read_conditions({"topic": "home"}, "metadata"),
         window=("s", 3),
         blocks=("b",),
     )
@@ -123,8 +132,46 @@ def test_a_write_needs_most_of_the_replicas(client):
     fill(connect())
 
     [body] = client.bodies("PUT", "^/collections/[^/]+$")
-    counts = ("shard_number", "replication_factor", "write_consistency_factor")
-    assert [body[name] for name in counts] == [4, 3, 2]
+    assert (body["replication_factor"], body["write_consistency_factor"]) == (3, 2)
+
+
+def test_on_a_cluster_a_space_keeps_to_one_shard(client):
+    fill(connect(), [point(pk, space=pk % 3 + 3) for pk in range(9)])
+    index = connect(shards=2)  # the collection decides, and not this process's setting
+    index.upsert([point(9, space=3), point(10, space=7)])
+    held(index, [3])
+    index.remove([1])
+
+    [made] = client.bodies("PUT", "^/collections/[^/]+$")
+    assert (made["sharding_method"], made["shard_number"]) == ("custom", 1)
+    assert [body["shard_key"] for body in client.bodies("PUT", "/shards$")] == [0, 1, 2, 3]
+    writes = client.bodies("PUT", "/points$")
+    placed = {
+        (p["payload"]["tenant"], body["shard_key"]) for body in writes for p in body["points"]
+    }
+    assert placed == {("3", 3), ("4", 0), ("5", 1), ("7", 3)}
+    searches = [each for body in client.bodies("POST", "/batch$") for each in body["searches"]]
+    assert {tuple(each["shard_key"]) for each in searches} == {(3,)}
+    assert [body["shard_key"] for body in client.bodies("POST", "/delete$")] == [[0, 1, 2, 3]]
+
+
+def test_a_lone_server_gets_one_shard_and_no_shard_keys(client):
+    client.cluster = "disabled"
+    use_everything(connect())
+
+    assert {body["shard_number"] for body in client.bodies("PUT", "^/collections/[^/]+$")} == {1}
+    assert not any(re.search(rb'"shard_key"|"custom"', sent.content) for sent in client.requests)
+
+
+def test_a_process_that_missed_a_change_of_shards_is_turned_away(client):
+    stale = fill(connect(shards=2), [point(1)])
+    fill(connect(shards=4), [point(1)])
+
+    for use in (lambda: stale.upsert([point(2)]), lambda: held(stale), lambda: stale.remove([1])):
+        with pytest.raises(ValueError, match="not found"):  # a server answers 404
+            use()
+    stale.stamp()
+    assert held(stale) == {1}
 
 
 def test_a_large_batch_is_cut_to_fit_the_servers_limit(client, monkeypatch):
@@ -176,6 +223,28 @@ def test_a_server_without_scoped_idf_is_refused(client, monkeypatch):
 
     with pytest.raises(SetupError, match=r"1\.9\.7; 1\.19 or later"):
         connect().stamp()
+
+
+def test_a_key_for_one_collection_stops_the_start(client, monkeypatch):
+    def forbid(*args, **kwargs):
+        raise status(403, b'{"status": {"error": "Forbidden: Global access is required"}}')
+
+    monkeypatch.setattr(client.local, "create_collection", forbid)
+    with pytest.raises(SetupError, match=r"Global access.*MEMORY_QDRANT_API_KEY.*single"):
+        fill(connect())
+
+
+@pytest.mark.parametrize(
+    ("code", "page"), [(200, b"<html>"), (200, b""), (200, b"\xe9t\xe9"), (200, b"{}"), (302, b"")]
+)
+def test_a_proxys_page_stops_the_start_and_is_later_an_outage(monkeypatch, code, page):
+    proxy = httpx.MockTransport(lambda request: httpx.Response(code, content=page))
+    monkeypatch.setattr(remote, "QdrantClient", partial(QdrantClient, transport=proxy))
+    index = connect("http://127.0.0.1:6333")
+
+    for kind in (SetupError, UnavailableError):
+        with pytest.raises(kind, match="MEMORY_QDRANT_URL is not Qdrant"):
+            index.stamp()
 
 
 def test_a_url_of_another_kind_is_refused():
