@@ -125,5 +125,10 @@ def restore(
     from memory_service.server import backup as backups
     from memory_service.settings import load_settings
 
-    count = backups.restore(load_settings(), file, overwrite=force)
-    show(f"Restored {count:,} memories. Start the service, and it will rebuild the index.")
+    done = backups.restore(load_settings(), file, overwrite=force)
+    show(f"Restored {done.memories:,} memories. Start the service, and it will rebuild the index.")
+    if not done.needs_key:
+        tell(
+            "warning: The backup holds no key, so the service will ask for none. If it should, "
+            "first set MEMORY_API_KEY or run `memory-service keys create`."
+        )

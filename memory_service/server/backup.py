@@ -4,14 +4,23 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 
-from memory_service.domain.errors import ConflictError, InvalidError, SetupError
+from memory_service.domain.errors import ConflictError, InvalidError, SetupError, UnavailableError
 from memory_service.server.storage import DATABASE_FILE, INDEX_FOLDER, lock_data_dir, open_database
 from memory_service.settings import Settings
-from memory_service.store import installation, jobs, memories
+from memory_service.store import installation, jobs, keys, memories
 from memory_service.store.database import Database
 from memory_service.store.migrations import migrate
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    """What a restore left: how many memories, and whether the service will ask for a key."""
+
+    memories: int
+    needs_key: bool
 
 
 def backup(settings: Settings, target: Path) -> None:
@@ -34,8 +43,11 @@ def backup(settings: Settings, target: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def restore(settings: Settings, source: Path, *, overwrite: bool) -> int:
-    """Put a backup in place of the database, and say how many memories it holds."""
+def restore(settings: Settings, source: Path, *, overwrite: bool) -> Restored:
+    """Put a backup in place of the database.
+
+    Keys made or revoked since the backup stay so, or an old backup would open the service to all.
+    """
     target = _database_file(settings)
     with lock_data_dir(settings):
         if target.exists() and not overwrite:
@@ -44,14 +56,14 @@ def restore(settings: Settings, source: Path, *, overwrite: bool) -> int:
         try:
             shutil.copyfile(source, staged)
             _check_whole(staged, source)
-            count = _prepare(staged)
+            restored = _prepare(staged, _present_keys(target), settings)
             shutil.rmtree(settings.data_dir / INDEX_FOLDER, ignore_errors=True)
             for suffix in ("-wal", "-shm"):
                 target.with_name(target.name + suffix).unlink(missing_ok=True)
             _move_durably(staged, target)
         finally:
             staged.unlink(missing_ok=True)
-    return count
+    return restored
 
 
 def _database_file(settings: Settings) -> Path:
@@ -72,14 +84,31 @@ def _check_whole(copy: Path, source: Path) -> None:
         raise InvalidError(f"{source} is not a whole backup ({verdict}). Nothing was changed.")
 
 
-def _prepare(path: Path) -> int:
-    """Migrate a restored database, mark its index for rebuilding, and count its memories."""
+def _present_keys(path: Path) -> list[tuple[keys.Key, str]]:
+    """Read the keys of the database that is to be replaced. A lost or damaged one gives none."""
+    if not path.exists():
+        return []
+    try:
+        with closing(Database.sqlite(path)) as database, database.read() as tx:
+            return keys.with_hashes(tx)
+    except UnavailableError:
+        return []
+
+
+def _prepare(path: Path, present: list[tuple[keys.Key, str]], settings: Settings) -> Restored:
+    """Migrate a restored database, give it the present keys, and mark its index for rebuilding."""
     with closing(Database.sqlite(path)) as database:
         migrate(database)
         with database.write() as tx:
             installation.clear(tx, "index_epoch")
             jobs.release_all(tx)
-            return memories.total(tx)
+            backed_up = {key.id for key, _ in keys.with_hashes(tx)}
+            for key, secret_hash in present:
+                if key.id not in backed_up:
+                    keys.add(tx, key, secret_hash)
+                if key.revoked_at:
+                    keys.revoke(tx, key.id, key.revoked_at)
+            return Restored(memories.total(tx), bool(settings.api_key) or keys.any_created(tx))
 
 
 def _move_durably(source: Path, target: Path) -> None:

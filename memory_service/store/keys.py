@@ -50,6 +50,11 @@ def revoke(tx: Transaction, key_id: str, now: datetime) -> bool:
     return tx.run(keys.update().where(keys.c.id == key_id).values(revoked_at=first)) > 0
 
 
+def with_hashes(tx: Transaction) -> list[tuple[Key, str]]:
+    """List every key, revoked or not, with the hash of its secret."""
+    return [(_key(row), row.secret_hash) for row in tx.rows(keys.select().order_by(keys.c.pk))]
+
+
 def page(tx: Transaction, cursor: int, limit: int) -> Page[Key]:
     rows = tx.rows(keys.select().where(keys.c.pk > cursor).order_by(keys.c.pk).limit(limit + 1))
     return page_of(rows, limit, _key, lambda row: row.pk)

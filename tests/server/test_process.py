@@ -15,8 +15,11 @@ import pytest
 
 from evals.faults.harness import is_dead
 from evals.local import local_service
-from memory_service.domain.errors import SetupError
-from memory_service.server.storage import open_storage
+from memory_service.domain.access import Caller
+from memory_service.domain.errors import SetupError, UnauthorizedError
+from memory_service.server.backup import backup, restore
+from memory_service.server.storage import open_database, open_storage
+from memory_service.service.keys import ANYONE, Keys
 from memory_service.settings import Settings
 from tests.live import Space, eventually
 
@@ -188,6 +191,29 @@ def test_a_backup_taken_under_writes_restores_whole_and_is_reindexed(start, tmp_
     assert len(stored) >= len(before)
     assert len(stored) % 5 == 0
     eventually(lambda: stored[-1] in restored.recalled(stored[-1]))
+
+
+def test_a_restore_keeps_the_keys_as_they_are_and_says_when_there_are_none(tmp_path):
+    settings = Settings(_env_file=None, data_dir=tmp_path / "data")
+    keyless, keyed, owner = tmp_path / "keyless.db", tmp_path / "keyed.db", ANYONE.administering()
+    with open_database(settings) as database:
+        backup(settings, keyless)
+        leaked, leaked_secret = Keys(database).create(owner, "*", False)
+        backup(settings, keyed)
+        Keys(database).revoke(owner, leaked.id)
+        later, later_secret = Keys(database).create(owner, "a*", True)
+
+    for file in (keyed, keyless):
+        assert restore(settings, file, overwrite=True).needs_key
+        with open_database(settings) as database:
+            assert Keys(database).authenticate(later_secret) == Caller(later.id, "a*", True)
+            for refused in (None, leaked_secret):
+                with pytest.raises(UnauthorizedError):
+                    Keys(database).authenticate(refused)
+
+    (settings.data_dir / "memory.db").write_text("damaged beyond reading" * 50)
+    over_damage = run(settings.data_dir, "restore", keyless, "--force")
+    assert (over_damage.returncode, "holds no key" in over_damage.stderr) == (0, True)
 
 
 def test_restore_replaces_data_only_when_forced_and_never_with_a_bad_file(start, tmp_path):
