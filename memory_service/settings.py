@@ -1,19 +1,41 @@
 """Every setting, read from the environment or `.env` with the prefix `MEMORY_`."""
 
 import os
+import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from memory_service.domain.errors import SetupError
 
 _MB = 1024 * 1024
+_UNSAFE_PARAM = re.compile(
+    r"url|endpoint|header|secret|password|credential|proxy|callback|fallback|litellm|api.?(base|key)"
+    r"|(^|[_-])(base|host|uri|address|keys?|auth|authorization|cookies?|client|provider)($|[_-])"
+    r"|(^|_)token$|^(api|aws|azure|vertex|extra|ssl|mock)_|^(model|model_list|organization)$",
+    re.IGNORECASE,
+)
 
 
 def _user_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "memory-service"
+
+
+def _names(value: object) -> object:
+    return re.findall(r"""[^\s,"'\[\]]+""", value) if isinstance(value, str) else value
+
+
+def _harmless_params(names: tuple[str, ...]) -> tuple[str, ...]:
+    if unsafe := next(filter(_UNSAFE_PARAM.search, names), None):
+        raise ValueError(
+            f"remove {unsafe}, with which a caller could set an address, key or header"
+        )
+    return names
+
+
+_Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
 
 
 class Settings(BaseSettings):
@@ -66,6 +88,10 @@ class Settings(BaseSettings):
     """That model's address."""
     llm_api_key: SecretStr | None = None
     """That model's key."""
+    llm_models: _Names = ()
+    """More LiteLLM models that a chat request may choose, with commas between."""
+    llm_extra_params: Annotated[_Names, AfterValidator(_harmless_params)] = ()
+    """More fields of a chat request to pass on, such as `top_k,chat_template_kwargs`."""
     llm_timeout: float = Field(120, gt=0, le=3600)
     """How many seconds that model may stay silent before a call fails."""
     context_tokens: int = Field(8000, ge=1)
