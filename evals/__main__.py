@@ -20,6 +20,7 @@ try:
     from evals.recall import recall
     from evals.redaction.command import redaction
     from evals.speed.command import speed
+    from evals.speed.compare import compare
     from evals.stuffing.command import stuffing
 except ModuleNotFoundError as missing:
     if missing.name not in ("psutil", "scipy"):
@@ -39,6 +40,7 @@ app.command()(prompt)
 app.command()(preview)
 app.command()(recall)
 app.command()(speed)
+app.command()(compare)
 app.command()(stuffing)
 app.command()(redaction)
 app.command()(fit)

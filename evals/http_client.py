@@ -65,8 +65,8 @@ class ServiceClient:
     def profile(self, space: str) -> list[str]:
         return [line["text"] for line in self._call("GET", f"{space}/profile")["items"]]
 
-    def erase(self, space: str) -> None:
-        self._call("DELETE", space)
+    def erase(self, space: str, *, wait: bool = False) -> None:
+        self._call("DELETE", f"{space}?wait=true" if wait else space)
 
     def _call(self, method: str, path: str, body: object = None) -> Any:
         deadline = time.monotonic() + _TIMEOUT_SECONDS

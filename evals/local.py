@@ -31,15 +31,25 @@ class LocalService:
     process: psutil.Popen
     start_seconds: float
 
+    def cpu_seconds(self) -> float:
+        """Add up the processor time of all its processes."""
+        return sum(sum(member.cpu_times()[:2]) for member in _family(self.process))
+
+    def resident_bytes(self) -> int:
+        """Add up the memory of all its processes."""
+        return sum(member.memory_info().rss for member in _family(self.process))
+
 
 @contextmanager
 def local_service(
-    data_dir: Path | None = None, env: Mapping[str, str] | None = None
+    data_dir: Path | None = None, env: Mapping[str, str] | None = None, source: Path | None = None
 ) -> Iterator[LocalService]:
     """Run a service with no key until the block ends.
 
-    Its data is removed afterwards, unless `data_dir` is given.
+    Its data is removed afterwards, unless `data_dir` is given. With `source`, the code in that
+    folder is run in place of this checkout's.
     """
+    env = {**({"PYTHONPATH": str(source)} if source else {}), **(env or {})}
     with TemporaryDirectory(prefix="memory-evals-") as scratch:
         port, log = _free_port(), Path(scratch, "service.log")
         data = {"MEMORY_DATA_DIR": str((data_dir or Path(scratch, "data")).resolve())}
@@ -48,7 +58,7 @@ def local_service(
             process = psutil.Popen(
                 [sys.executable, "-m", "memory_service", "serve", "--port", str(port)],
                 cwd=scratch,  # away from any .env
-                env={**_environment(load_settings()), **data, **(env or {})},
+                env={**_environment(load_settings()), **data, **env},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
@@ -68,7 +78,7 @@ def _free_port() -> int:
 
 def _environment(settings: Settings) -> dict[str, str]:
     env = {k: v for k, v in os.environ.items() if not k.upper().startswith("MEMORY_")}
-    for name in _INHERITED:
+    for name in settings.model_fields_set.intersection(_INHERITED):
         if (value := getattr(settings, name)) is not None:
             is_path = isinstance(value, Path) or Path(value).is_dir()
             env[f"MEMORY_{name.upper()}"] = str(Path(value).resolve() if is_path else value)
@@ -87,10 +97,14 @@ def _await_ready(url: str, process: psutil.Popen, log: Path) -> None:
     raise EvalError(f"The service did not become ready. Its log ends:\n{tail}")
 
 
+def _family(process: psutil.Process) -> list[psutil.Process]:
+    return [process, *process.children(recursive=True)]
+
+
 def _stop(process: psutil.Popen) -> None:
     if process.poll() is not None:
         return
-    family = [process, *process.children(recursive=True)]
+    family = _family(process)
     process.terminate()
     with suppress(psutil.TimeoutExpired):
         process.wait(_STOP_SECONDS)

@@ -25,7 +25,7 @@ def load(
     database: DatabaseKind = "sqlite",
     out: Annotated[Path, typer.Option(help="The folder for load.json.")] = DEFAULT_FOLDER,
 ) -> None:
-    """Load and then overload a service of its own. Exits with 1 on any error but shedding."""
+    """Load and overload a service of its own. Exits with 1 on an error or a starved key."""
     make_folder(out)
     plan = LoadPlan(clients, seconds, turns, surge, surge_seconds=min(seconds, 20))
     with postgres_for(database, durable=True) as postgres:
@@ -39,16 +39,21 @@ def load(
     _markdown(
         f"Meanwhile, on {database} and {about['machine']}",
         [field.name.replace("_", " ").replace("mb", "MB") for field in fields(ProcessSample)],
-        (["-" if n is None else f"{n:,}" for n in astuple(each)] for each in outcome.samples),
+        ([f"{n:,}" for n in astuple(each)] for each in outcome.samples),
     )
     _show(outcome.surge)
-    if outcome.steady.errors or outcome.surge.errors:
+    tenants = outcome.tenants
+    _show(tenants.quiet_alone, "A quiet key alone: ")
+    _show(tenants.quiet, "The quiet key beside a noisy one: ")
+    _show(tenants.noisy, "The noisy key: ")
+    print(f"Probes of health and metrics that failed meanwhile: {tenants.failed_probes}.")
+    if outcome.steady.errors or outcome.surge.errors or tenants.noisy.errors or tenants.unfair:
         raise typer.Exit(1)
 
 
-def _show(phase: PhaseSummary) -> None:
+def _show(phase: PhaseSummary, who: str = "") -> None:
     _markdown(
-        f"{phase.clients} clients for {phase.seconds:.0f} s",
+        f"{who}{phase.clients} clients for {phase.seconds:.0f} s",
         ["", "Requests", "A second", "p50 ms", "p95 ms", "p99 ms"],
         ([name, *(f"{n:,}" for n in astuple(times))] for name, times in phase.times.items()),
     )

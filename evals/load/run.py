@@ -1,9 +1,12 @@
-"""Fills the spaces, holds a steady load while sampling the processes, and then overloads them."""
+"""Fills the spaces, holds a steady load while sampling the processes, and then overloads them.
+
+Last, one key floods the service while another uses it lightly.
+"""
 
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import httpx2
@@ -41,7 +44,21 @@ class ProcessSample:
     index_mb: int
     threads: int
     descriptors: int
-    jobs_waiting: int | None
+    jobs_waiting: int
+
+
+@dataclass(frozen=True, slots=True)
+class NoisyTenant:
+    """A quiet key's requests alone and beside a noisy key's, and how many probes failed."""
+
+    quiet_alone: PhaseSummary
+    quiet: PhaseSummary
+    noisy: PhaseSummary
+    failed_probes: int
+
+    @property
+    def unfair(self) -> bool:
+        return bool(self.failed_probes or self.quiet.errors or "shed" in self.quiet.times)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +66,7 @@ class LoadReport:
     steady: PhaseSummary
     samples: list[ProcessSample]
     surge: PhaseSummary
+    tenants: NoisyTenant
 
 
 def run_load(service: LocalService, plan: LoadPlan, tell: Callable[[str], None]) -> LoadReport:
@@ -74,8 +92,35 @@ def run_load(service: LocalService, plan: LoadPlan, tell: Callable[[str], None])
     began = time.monotonic()
     with traffic.running(plan.surge_clients) as answers:
         time.sleep(plan.surge_seconds)
-    return LoadReport(
-        steady, samples, PhaseSummary.of(answers, plan.surge_clients, time.monotonic() - began)
+    surge = PhaseSummary.of(answers, plan.surge_clients, time.monotonic() - began)
+
+    tell(f"A key with one client, beside a key with {plan.surge_clients}")
+    return LoadReport(steady, samples, surge, _noisy_tenant(traffic, plan))
+
+
+def _noisy_tenant(traffic: Traffic, plan: LoadPlan) -> NoisyTenant:
+    """Make two keys, which turns auth on, and give each spaces of its own."""
+    with ServiceClient(traffic.url) as api:
+        for space in SPACES:
+            api.await_indexed(space)
+    with httpx2.Client(base_url=traffic.url, timeout=120, trust_env=False) as http:
+        key = http.post("/v1/keys", json={}).json()["key"]
+        http.headers["Authorization"] = f"Bearer {key}"
+        quiet = replace(traffic, spaces=SPACES[:1], key=key)
+        key = http.post("/v1/keys", json={}).json()["key"]
+        noisy = replace(traffic, spaces=SPACES[1:], key=key, wait=True)
+        with quiet.running(1) as alone:
+            time.sleep(plan.surge_seconds)
+        began, failed = time.monotonic(), 0
+        with noisy.running(plan.surge_clients) as flood, quiet.running(1) as beside:
+            while time.monotonic() - began < plan.surge_seconds:
+                time.sleep(0.5)
+                failed += sum(not http.get(path).is_success for path in ("/readyz", "/metrics"))
+    return NoisyTenant(
+        quiet_alone=PhaseSummary.of(alone, 1, plan.surge_seconds),
+        quiet=PhaseSummary.of(beside, 1, plan.surge_seconds),
+        noisy=PhaseSummary.of(flood, plan.surge_clients, time.monotonic() - began),
+        failed_probes=failed,
     )
 
 
@@ -96,10 +141,7 @@ def _sample(service: LocalService, second: float, answered: int) -> ProcessSampl
     )
 
 
-def _jobs_waiting(url: str) -> int | None:
-    """Read the queue's length from the metrics, or None if this request was itself shed."""
-    response = httpx2.get(f"{url}/metrics", timeout=120, trust_env=False)
-    if not response.is_success:
-        return None
+def _jobs_waiting(url: str) -> int:
+    response = httpx2.get(f"{url}/metrics", timeout=120, trust_env=False).raise_for_status()
     families = {each.name: each for each in text_string_to_metric_families(response.text)}
     return round(sum(sample.value for sample in families["memory_jobs_waiting"].samples))

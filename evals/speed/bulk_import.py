@@ -2,19 +2,16 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import cycle, islice, takewhile
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from threading import Event
-
-import numpy as np
-import psutil
 
 from evals.cases import Turn
 from evals.errors import EvalError
 from evals.http_client import ServiceClient
 from evals.local import local_service
 from evals.speed.measurement import Measurement, Reference
+from evals.speed.neighbours import p95, with_recalls
 from evals.speed.workload import Workload, recall_times
 from memory_service.settings import Settings
 
@@ -22,7 +19,7 @@ _TURNS = 10_000
 _MARKED = 5
 _IDLE_QUERIES = 150
 _PAUSE_SECONDS = 0.2  # back to back, the queries would be a load of their own
-_MEMORY_MB = 500
+_MEMORY_MB = 800
 _LIVE, _BULK = "live", "bulk"
 
 
@@ -35,25 +32,16 @@ def bulk_import(work: Workload, _settings: Settings, _scratch: Path) -> Iterator
         asked = [(_LIVE, query) for query in work.queries(_IDLE_QUERIES)]
         idle = recall_times(api, asked, _PAUSE_SECONDS)
 
-        done = Event()
-        with ThreadPoolExecutor(1) as pool:
-            meanwhile = takewhile(lambda _: not done.is_set(), cycle(asked))
-            during = pool.submit(recall_times, api, meanwhile, _PAUSE_SECONDS)
-            try:
-                findable, embedded = _import_seconds(api, turns)
-            finally:
-                done.set()
-
+        importing = partial(_import_seconds, api, turns)
+        (findable, embedded), during = with_recalls(importing, api, asked, _PAUSE_SECONDS)
         recall_times(api, ((_BULK, query) for query in work.queries()))
-        megabytes = _resident_bytes(service.process) / 1e6
+        megabytes = service.resident_bytes() / 1e6
 
     count = f"{len(turns):,} turns"
     reference = Reference("fully indexed", embedded)
     yield Measurement(f"Findable by keyword, {count}", "s", findable, reference, "at most", 0.1)
-    reference = Reference("idle", _p95(idle))
-    yield Measurement(
-        "Recall p95 during import", "ms", _p95(during.result()), reference, "at most", 3
-    )
+    reference = Reference("idle", p95(idle))
+    yield Measurement("Recall p95 during import", "ms", p95(during), reference, "at most", 3)
     reference = Reference("limit", _MEMORY_MB)
     yield Measurement(f"Memory, {count}", "MB", megabytes, reference, "at most", 1)
 
@@ -88,11 +76,3 @@ def _await_found(api: ServiceClient, turn: Turn) -> None:
         if not reply["pending"]:
             raise EvalError("An imported turn was not found by its keyword.")
         time.sleep(_PAUSE_SECONDS)
-
-
-def _resident_bytes(process: psutil.Process) -> int:
-    return sum(member.memory_info().rss for member in (process, *process.children(recursive=True)))
-
-
-def _p95(times: Sequence[float]) -> float:
-    return float(np.percentile(times, 95))

@@ -16,6 +16,7 @@ def test_a_tiny_run_is_served_and_reported(tmp_path, capsys):
     for phase in (report["steady"], report["surge"]):
         assert phase["times"]["all served"]["count"] == sum(phase["statuses"].values())
     assert all(sample["service_mb"] > sample["index_mb"] > 0 for sample in report["samples"])
+    assert set(report["tenants"]["quiet"]["statuses"]) <= {"200", "202"}
     assert "p99 ms" in capsys.readouterr().out
 
 

@@ -3,12 +3,15 @@
 import json
 from itertools import islice
 
+import psutil
 import pytest
 from typer.testing import CliRunner
 
 from evals.__main__ import app
 from evals.cases import load
 from evals.errors import EvalError
+from evals.local import LocalService
+from evals.speed.compare import side_by_side, unpack
 from evals.speed.measurement import Measurement, Reference
 from evals.speed.workload import Workload
 
@@ -42,6 +45,18 @@ def test_the_plain_stack_is_measured_in_the_same_run(tmp_path):
     references = [figure["reference"] for figure in figures]
     assert [each["name"] for each in references] == ["plain stack", "plain stack", "model alone"]
     assert all(each["value"] > 0 for each in references)
+
+
+def test_two_services_are_measured_side_by_side(live):
+    service = LocalService(live.url, psutil.Process(), 0)
+    figures = list(side_by_side(Workload.of(load(), 0.01), service, service, "earlier"))
+    assert [figure.reference.name for figure in figures[:4]] == [*["earlier"] * 3, "idle"]
+    assert all(figure.value > 0 for figure in figures)
+
+
+def test_a_commit_that_git_does_not_know_is_refused(tmp_path):
+    with pytest.raises(EvalError, match="git cannot give the files of no-such-commit"):
+        unpack("no-such-commit", tmp_path)
 
 
 @pytest.mark.parametrize(
