@@ -1,14 +1,11 @@
-"""How many cores this process may use, and threads that give way to queries."""
+"""How many cores this process may use, and giving memory back."""
 
+import ctypes
 import math
 import os
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-
-_NICENESS = 10
 
 
 def cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
@@ -25,14 +22,7 @@ def cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return visible
 
 
-def background_pool(threads: int) -> ThreadPoolExecutor:
-    """Make a pool of threads that run at a low priority."""
-    return ThreadPoolExecutor(threads, thread_name_prefix="embed", initializer=_lower_priority)
-
-
-def _lower_priority() -> None:
-    if sys.platform == "linux":  # elsewhere a priority belongs to the whole process
-        thread = threading.get_native_id()
-        with suppress(OSError):
-            niceness = os.getpriority(os.PRIO_PROCESS, thread) + _NICENESS
-            os.setpriority(os.PRIO_PROCESS, thread, niceness)
+def release_freed_memory() -> None:
+    """Give the system what glibc's allocator has freed but would keep."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

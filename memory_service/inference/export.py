@@ -19,10 +19,17 @@ from onnxruntime.transformers.fusion_options import FusionOptions
 from onnxruntime.transformers.optimizer import optimize_model
 
 from memory_service.domain.errors import SetupError
+from memory_service.inference import modernbert
 from memory_service.inference.loading import NO_EXPORT, NO_MODEL
 from memory_service.inference.model import Input, Task
-from memory_service.inference.onnx_model import CARD, GRAPH, TOKENIZER, OnnxModel
-from memory_service.inference.states_graph import write_states_graph
+from memory_service.inference.onnx_model import (
+    CARD,
+    GRAPH,
+    STATES_GRAPH,
+    TOKENIZER,
+    WEIGHTS,
+    OnnxModel,
+)
 from memory_service.inference.torch_model import TorchModel
 
 _PROBES = (
@@ -48,14 +55,23 @@ class _Whole(torch.nn.Module):  # type: ignore[misc]
 
 
 def export(source: TorchModel, folder: Path) -> None:
-    """Write the model's graph, tokenizer and description into the folder.
-
-    Everything is quantised if the output stays close to the original's. Gated feed-forward layers,
-    as in ModernBERT, have outliers that eight bits cannot hold, so the second try leaves the last
-    step of each in floats.
-    """
+    """Write the model's graph, tokenizer and description into the folder."""
     source.tokenizer.save(str(folder / TOKENIZER))
     (folder / CARD).write_text(json.dumps(asdict(source.info)))
+    if modernbert.is_supported(source):
+        modernbert.write_graphs(source, folder)
+        if _agreement(source, OnnxModel(folder, passages=False)) >= _GOOD_AGREEMENT:
+            return
+        (folder / STATES_GRAPH).unlink()
+    _export_a_trace(source, folder)
+
+
+def _export_a_trace(source: TorchModel, folder: Path) -> None:
+    """Trace any model, and quantise all of it if the output stays close to the original's.
+
+    Gated feed-forward layers have outliers that eight bits cannot hold, so the second try leaves
+    the last step of each in floats.
+    """
     full = folder / "full.onnx"
     _trace(source, full)
     options = FusionOptions("bert")
@@ -72,8 +88,7 @@ def export(source: TorchModel, folder: Path) -> None:
     full.unlink()
     if not agreement >= _MIN_AGREEMENT:
         raise ValueError(f"its output agrees with the original's only to {agreement:.3f}")
-    (folder / f"{GRAPH}.data").chmod(0o644)  # ONNX keeps it from other users
-    write_states_graph(folder)
+    (folder / WEIGHTS).chmod(0o644)  # ONNX keeps it from other users
 
 
 def _narrowing_steps(graph: Any) -> list[str]:
@@ -83,7 +98,7 @@ def _narrowing_steps(graph: Any) -> list[str]:
 
 
 def _quantise(full: Path, folder: Path, in_floats: list[str]) -> None:
-    (folder / f"{GRAPH}.data").unlink(missing_ok=True)  # ONNX would append to it
+    (folder / WEIGHTS).unlink(missing_ok=True)  # ONNX would append to it
     quantize_dynamic(
         full,
         folder / GRAPH,

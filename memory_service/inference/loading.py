@@ -18,7 +18,7 @@ from memory_service.inference.model import Model, Task
 from memory_service.inference.onnx_model import OnnxModel
 
 NO_MODEL, NO_EXPORT = "no-model.txt", "no-export.txt"
-_FORMAT = 3  # of an export; a change makes new ones
+_FORMAT = 4  # of an export; a change makes new ones
 
 log = structlog.get_logger()
 

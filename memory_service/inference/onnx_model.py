@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -10,24 +11,27 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 
-from memory_service.inference.cpu import background_pool, cores
+from memory_service.inference.cpu import cores, release_freed_memory
 from memory_service.inference.model import Input, ModelInfo
+from memory_service.inference.priority import spare_core
 
 GRAPH, TOKENIZER, CARD = "model.onnx", "tokenizer.json", "card.json"
-STATES_GRAPH = "states.onnx"
+STATES_GRAPH, WEIGHTS = "states.onnx", f"{GRAPH}.data"
 
-_BATCH_TOKENS = 192  # larger batches hold more padding and fall out of the CPU's cache
+_BATCH_TOKENS = 128  # a larger batch is no quicker, and keeps a core from a query for longer
+_SHORT_QUERY_TOKENS = 64  # for fewer, keeping threads in step costs as much as they save
 _MAX_QUERY_THREADS = 4
 _MAX_PASSAGE_THREADS = 16
 SLOW_FUSIONS = ["SkipLayerNormFusion"]  # on a CPU it takes thrice the time of its two parts
 
 Feed = dict[str, NDArray[np.int64]]
+Outputs = list[NDArray[np.float32]]
 
 
 class OnnxModel:
     """A `Model` on ONNX Runtime.
 
-    A query spreads over the cores. Passages run a batch to a core, at a low priority.
+    A long query spreads over the cores. Passages run a batch to each core that queries leave.
     """
 
     def __init__(self, folder: Path, *, passages: bool) -> None:
@@ -35,10 +39,12 @@ class OnnxModel:
         self._folder = folder
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         self._tokenizer.enable_truncation(self.info.max_tokens)
-        self._query_session = _session(folder / GRAPH, min(cores(), _MAX_QUERY_THREADS))
-        self._passage_session = _session(folder / GRAPH, 1) if passages else self._query_session
-        self._pool = background_pool(min(cores(), _MAX_PASSAGE_THREADS))
-        self._input_names = [node.name for node in self._query_session.get_inputs()]
+        self._wide = _session(folder / GRAPH, min(cores(), _MAX_QUERY_THREADS))
+        self._narrow = _session(folder / GRAPH, 1) if passages else self._wide
+        self._cores = min(cores(), _MAX_PASSAGE_THREADS)
+        self._pool = ThreadPoolExecutor(self._cores, thread_name_prefix="embed")
+        self._input_names = [node.name for node in self._wide.get_inputs()]
+        release_freed_memory()  # parsing a large vocabulary leaves three times its size behind
 
     def token_starts(self, text: str) -> Sequence[int]:
         offsets = self._tokenizer.encode(text, add_special_tokens=False).offsets
@@ -47,20 +53,21 @@ class OnnxModel:
     def run(self, inputs: Sequence[Input]) -> NDArray[np.float32]:
         prefix = self.info.query_prefix
         prefixed = [prefix + item if isinstance(item, str) else item for item in inputs]
-        return self._run(prefixed, partial(map, partial(self._query_session.run, None)))
+        return self._run(prefixed, partial(map, self._run_query))
 
     def run_passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
         prefixed = [self.info.passage_prefix + text for text in texts]
-        return self._run(
-            prefixed, partial(self._pool.map, partial(self._passage_session.run, None))
-        )
+        return self._run(prefixed, partial(self._in_background, self._narrow))
 
     def token_states(self, texts: Sequence[str], *, urgent: bool) -> list[NDArray[np.float32]]:
         encodings = self._tokenizer.encode_batch_fast(list(texts))
         batches = list(_batches([len(encoding) for encoding in encodings]))
         feeds = [self._feed([encodings[i] for i in batch]) for batch in batches]
-        run = partial(self._states_session.run, None)
-        results = map(run, feeds) if urgent else self._pool.map(run, feeds)
+        session = self._states_session
+        if urgent:
+            results: Iterable[Outputs] = (session.run(None, feed) for feed in feeds)
+        else:
+            results = self._in_background(session, feeds)
         states = {
             i: padded[: len(encodings[i])]
             for batch, outputs in zip(batches, results, strict=True)
@@ -72,10 +79,23 @@ class OnnxModel:
     def _states_session(self) -> onnxruntime.InferenceSession:
         return _session(self._folder / STATES_GRAPH, 1)
 
+    def _run_query(self, feed: Feed) -> Outputs:
+        session = self._narrow if feed["input_ids"].size <= _SHORT_QUERY_TOKENS else self._wide
+        return list(session.run(None, feed))
+
+    def _in_background(
+        self, session: onnxruntime.InferenceSession, feeds: list[Feed]
+    ) -> Iterable[Outputs]:
+        def run(feed: Feed) -> Outputs:
+            with spare_core(self._cores):
+                return list(session.run(None, feed))
+
+        return self._pool.map(run, feeds)
+
     def _run(
         self,
         inputs: Sequence[Input],
-        run_all: Callable[[list[Feed]], Iterable[list[NDArray[np.float32]]]],
+        run_all: Callable[[list[Feed]], Iterable[Outputs]],
     ) -> NDArray[np.float32]:
         encodings = self._tokenizer.encode_batch_fast(list(inputs))
         batches = list(_batches([len(encoding) for encoding in encodings]))

@@ -1,7 +1,8 @@
-"""Pausing background loops while a query runs.
+"""Making background work give way to queries: for the interpreter, and for the cores.
 
 A loop in another thread takes the interpreter whenever a query lets go of it, which a query does at
-every row that it reads, and so makes that query several times slower.
+every row that it reads, and so makes that query several times slower. A low priority in the
+operating system would give way to every other program too, and a busy machine would starve it.
 """
 
 import threading
@@ -16,7 +17,7 @@ _FEW = 16  # items, which are over too soon to matter
 _PATIENCE_SECONDS = 0.05  # for a whole loop, so that endless queries cannot stop it
 
 _changed = threading.Condition()
-_queries = 0
+_queries = _cores_in_use = 0
 
 
 @contextmanager
@@ -39,6 +40,21 @@ def between_queries(items: Iterable[T]) -> Iterator[T]:
                 _changed.wait_for(lambda: not _queries, patience)
             patience -= time.monotonic() - began
         yield item
+
+
+@contextmanager
+def spare_core(cores: int) -> Iterator[None]:
+    """Wait for one of the `cores` that no query needs. There is always at least one."""
+    global _cores_in_use
+    with _changed:
+        _changed.wait_for(lambda: _cores_in_use < max(1, cores - _queries))
+        _cores_in_use += 1
+    try:
+        yield
+    finally:
+        with _changed:
+            _cores_in_use -= 1
+            _changed.notify_all()
 
 
 def _count(change: int) -> None:

@@ -1,10 +1,6 @@
-import os
-import sys
-import threading
-
 import pytest
 
-from memory_service.inference.cpu import background_pool, cores
+from memory_service.inference.cpu import cores
 
 
 @pytest.mark.parametrize(
@@ -22,14 +18,3 @@ def test_a_quota_limits_the_cores(tmp_path, files, limited):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert cores(tmp_path) == (1 if limited else visible)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives a thread its own priority")
-def test_only_the_pools_threads_give_way():
-    def niceness():
-        return os.getpriority(os.PRIO_PROCESS, threading.get_native_id())
-
-    before = niceness()
-    with background_pool(1) as pool:
-        assert pool.submit(niceness).result() == min(19, before + 10)
-    assert niceness() == before

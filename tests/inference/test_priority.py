@@ -1,9 +1,10 @@
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
 
 import pytest
 
 from memory_service.inference import priority
-from memory_service.inference.priority import as_query, between_queries
+from memory_service.inference.priority import as_query, between_queries, spare_core
 from tests.live import eventually
 
 
@@ -27,3 +28,18 @@ def test_a_long_loop_waits_for_a_query_to_end_however_it_ends(monkeypatch):
 def test_a_query_that_never_ends_does_not_stop_a_loop():
     with as_query():
         assert list(between_queries(range(10_000))) == list(range(10_000))
+
+
+def test_a_query_takes_a_core_from_background_work_but_never_the_last():
+    def work():
+        with spare_core(2):
+            return "ran"
+
+    with ThreadPoolExecutor(1) as pool, ExitStack() as queries:
+        queries.enter_context(as_query())
+        queries.enter_context(as_query())
+        with spare_core(2):
+            second = pool.submit(work)
+            assert not wait([second], timeout=0.05).done
+            queries.close()
+            assert second.result(timeout=20) == "ran"
