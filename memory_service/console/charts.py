@@ -10,15 +10,6 @@ from dataclasses import dataclass
 from memory_service.console.signal_labels import FAMILIES, describe
 from memory_service.service.context import Prompt
 
-_PARTS_OF_A_PROMPT = {
-    "system": "System prompt",
-    "rules": "Standing rules",
-    "summary": "Summary",
-    "scratchpad": "Scratchpad",
-    "window": "Conversation",
-    "recalled": "Recalled",
-}
-
 
 @dataclass(frozen=True, slots=True)
 class Segment:
@@ -35,10 +26,19 @@ class Segment:
 
 
 def budget_bar(prompt: Prompt, max_tokens: int) -> list[Segment]:
-    """Split a token budget into the prompt's parts, in reading order, and what is free."""
+    """Split a token budget into the parts that the prompt has, in order, and what is free."""
     tokens = prompt.tokens
-    parts = [(name, label, getattr(tokens, name)) for name, label in _PARTS_OF_A_PROMPT.items()]
-    return _stacked([*parts, ("free", "Free", max_tokens - tokens.total)])
+    parts = [
+        ("system", "System prompt", tokens.system),
+        ("rules", "Rules and profile", tokens.rules),
+        ("opening", "Opening request", prompt.opening_tokens),
+        ("summary", "Summary", tokens.summary - prompt.opening_tokens),
+        ("scratchpad", "Scratchpad", tokens.scratchpad),
+        ("window", "Conversation", tokens.window),
+        ("recalled", "Recalled", tokens.recalled),
+        ("free", "Free", max_tokens - tokens.total),
+    ]
+    return _stacked([part for part in parts if part[2]])
 
 
 def reasons_bar(shares: Mapping[str, float]) -> list[Segment]:

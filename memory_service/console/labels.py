@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from datetime import datetime, tzinfo
 from urllib.parse import quote
 
 from memory_service.console.signal_labels import describe
@@ -14,6 +14,14 @@ KINDS = {
     "semantic": "Fact",
     "episodic": "Event",
     "procedural": "Standing rule",
+}
+
+ORIGINS = {
+    "api": "The API or the console",
+    "chat": "A chat route",
+    "import": "An import",
+    "tool": "A model's tool call",
+    "reviewer": "The reviewer",
 }
 
 TASKS = {
@@ -34,18 +42,28 @@ DEGRADED = {
     "scratchpad": "Not all of the scratchpad fits.",
     "goal": "The latest request was shortened.",
     "tool_results": "Tool results were shortened.",
-    "summary": "Some earlier turns are not covered by a summary.",
-    "summary_no_llm": "Summaries need MEMORY_LLM_MODEL.",
+    "summary": "Some dropped turns are not covered by a summary.",
+    "summary_no_llm": "None will be written until MEMORY_LLM_MODEL names an LLM.",
     "summary_pending": "A summary has been queued.",
     "summary_failing": "Summarising is failing; see the queue.",
     "reviewer_failing": "The reviewer is failing, so its notes may be stale; see the queue.",
 }
+
+SILENCES = {
+    "small_talk": "This reads as small talk, which needs no memory.",
+    "general_question": "This reads as a general question, which a model can answer by itself.",
+    "nothing_relevant": "No memory is likely enough to help with this message.",
+}
+
+PARTS = {"text": "Text", "tool_call": "Call", "tool_result": "Result"}
 
 _DONE = {
     "added": "Added. It can be recalled as soon as it is indexed.",
     "saved": "Saved.",
     "deleted": "Deleted.",
     "erased": "Erased.",
+    "gone": "It is already gone.",
+    "withdrawn": "Withdrawn. Its turn is kept.",
     "retried": "The failed jobs are back in the queue.",
 }
 
@@ -69,7 +87,8 @@ def _counted(value: float, one: str, many: str = "") -> str:
     return f"{_number(value)} {one if value == 1 else many or one + 's'}"
 
 
-def _date_and_time(at: datetime) -> str:
+def _date_and_time(moment: datetime, zone: tzinfo) -> str:
+    at = moment.astimezone(zone)
     return f"{at.day} {at:%b %Y, %H:%M}"
 
 

@@ -13,19 +13,25 @@ from starlette.responses import Response
 from memory_service.console.forms import LineField, TextField, not_blank
 from memory_service.console.responses import Respond
 from memory_service.console.route_classes import signed_in_router
-from memory_service.domain.errors import InvalidError
-from memory_service.domain.recall import Effort, Query
+from memory_service.console.sessions import titles_for
+from memory_service.domain.errors import InvalidError, NotFoundError
+from memory_service.domain.ids import new_id
+from memory_service.domain.recall import Effort, Mode, Query
+from memory_service.domain.space import Session
+from memory_service.service.threads import as_coroutine
 from memory_service.web.dependencies import ReadAccess, UseCases
 
 router = signed_in_router()
 
 _Budget = Annotated[int, Form(ge=1, le=10_000_000)]
 _SESSIONS_OFFERED = 50
+_DROPPED_SHOWN = 30
 
 
 @dataclass(frozen=True)
 class _RecallForm:
     query: LineField = ""
+    mode: Annotated[Mode, Form()] = "search"
     limit: Annotated[int, Form(ge=1, le=200)] = 10
     max_tokens: _Budget = 2000
     effort: Annotated[Effort, Form()] = "fast"
@@ -54,19 +60,20 @@ def try_recall(
     began = time.perf_counter()
     try:
         text = not_blank(form.query, "query")
-        query = Query(text=text, limit=form.limit, effort=form.effort, explain=True)
+        query = Query(text=text, mode=form.mode, limit=form.limit, effort=form.effort, explain=True)
         recalled = services.recall.recall(access, query, form.max_tokens)
     except InvalidError as error:
         return respond.page("recall", error, form=form)
-    return respond.page("recall", form=form, recalled=recalled, seconds=time.perf_counter() - began)
+    seconds = time.perf_counter() - began
+    titles = titles_for((hit.memory for hit in recalled.block.listed), access, services)
+    return respond.page("recall", form=form, recalled=recalled, seconds=seconds, titles=titles)
 
 
-def _recent_sessions(access: ReadAccess, services: UseCases) -> list[str]:
-    page = services.sessions.page(access, 0, _SESSIONS_OFFERED, "newest")
-    return [session.id for session in page.items]
+def _recent_sessions(access: ReadAccess, services: UseCases) -> tuple[Session, ...]:
+    return services.sessions.page(access, 0, _SESSIONS_OFFERED, "recent").items
 
 
-_Recent = Annotated[list[str], Depends(_recent_sessions)]
+_Recent = Annotated[tuple[Session, ...], Depends(as_coroutine(_recent_sessions))]
 
 
 @router.get("/context")
@@ -74,7 +81,7 @@ def show_context_form(
     request: Request, sessions: _Recent, respond: Respond, session: str = ""
 ) -> Response:
     budget = request.app.state.settings.context_tokens
-    form = _ContextForm(budget, session or next(iter(sessions), "new"))
+    form = _ContextForm(budget, session or (sessions[0].id if sessions else ""))
     return respond.page("context", form=form, sessions=sessions)
 
 
@@ -86,14 +93,22 @@ def try_context(
     services: UseCases,
     respond: Respond,
 ) -> Response:
+    """Build the prompt for a session or, if none is named, for a new conversation."""
     try:
+        session = _existing(form.session, access, services) if form.session else new_id()
         prompt = services.context.from_stored_session(
-            access,
-            form.session,
-            max_tokens=form.max_tokens,
-            message=form.message,
-            system=form.system,
+            access, session, max_tokens=form.max_tokens, message=form.message, system=form.system
         )
-    except InvalidError as error:
+    except (InvalidError, NotFoundError) as error:
         return respond.page("context", error, form=form, sessions=sessions)
-    return respond.page("context", form=form, sessions=sessions, prompt=prompt)
+    coverage = services.sessions.coverage(access, session, prompt.in_view, _DROPPED_SHOWN)
+    return respond.page("context", form=form, sessions=sessions, prompt=prompt, coverage=coverage)
+
+
+def _existing(session: str, access: ReadAccess, services: UseCases) -> str:
+    if services.sessions.get(access, session) or services.scratchpad.blocks(access, session):
+        return session
+    raise NotFoundError(
+        f"This space has no session “{session}”. Choose one from the list, or leave the field "
+        "empty to try a new conversation."
+    )

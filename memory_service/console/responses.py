@@ -1,16 +1,18 @@
 """Renders a template, or redirects, in answer to a console request."""
 
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from memory_service.console import charts, labels
+from memory_service.console import charts, clashes, excerpts, labels
 from memory_service.console.assets import asset_link
 from memory_service.console.links import link
 from memory_service.domain.errors import MemoryServiceError, TemporaryError, UnauthorizedError
+from memory_service.domain.text_search import find_span
 from memory_service.service.keys import ANYONE
 from memory_service.web.root_path import root_path
 
@@ -24,6 +26,7 @@ _templates = Environment(
 )
 _templates.filters |= labels.FILTERS
 _templates.globals |= {"link": link, "asset": asset_link, "labels": labels, "charts": charts}
+_templates.globals |= {"clashes": clashes, "excerpts": excerpts, "find_span": find_span}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +43,12 @@ class Responder:
         """
         path, query = self.request.scope["raw_path"], self.request.scope["query_string"]
         return root_path.get() + str((path + b"?" + query if query else path).decode("latin-1"))
+
+    @property
+    def zone(self) -> tzinfo:
+        """The time zone of this request's space."""
+        zone: tzinfo = getattr(self.request.state, "zone", UTC)
+        return zone
 
     def space_link(self, *segments: str, **query: object) -> str:
         """Build an address within this request's space. Templates call it `at`."""
@@ -62,6 +71,8 @@ class Responder:
             key=None if caller is ANYONE else caller,
             may_write=caller is not None and not caller.read_only,
             notice=labels.notice(request.query_params),
+            zone=self.zone,
+            has_llm=request.app.state.services.spaces.has_llm,
             error=error,
             **values,
         )

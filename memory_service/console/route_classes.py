@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Coroutine
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import structlog
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
@@ -16,6 +17,7 @@ from memory_service.console.links import ROOT, link
 from memory_service.console.responses import Responder
 from memory_service.domain.errors import InvalidError, MemoryServiceError, UnauthorizedError
 from memory_service.service.threads import as_coroutine, on_thread
+from memory_service.web.dependencies import CurrentCaller, UseCases
 from memory_service.web.problems import invalid
 
 log = structlog.get_logger()
@@ -34,13 +36,14 @@ class PublicRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def handle_safely(request: Request) -> Response:
-            typed = None
+            typed = ""
             try:
                 if request.method == "POST":
                     security.check_same_origin(request)
                     # The guard has limited the body. Starlette's own limit is below a text's.
                     limit = request.app.state.settings.max_request_bytes
-                    typed = (await request.form(max_files=0, max_part_size=limit)).get("text")
+                    form = await request.form(max_files=0, max_part_size=limit)
+                    typed = "\n\n".join(map(str, form.getlist("text")))
                 await self.admit(request)
                 response = await handle(request)
             except Exception as error:
@@ -63,7 +66,19 @@ class SignedInRoute(PublicRoute):
 
 def signed_in_router(prefix: str = "/spaces/{space}") -> APIRouter:
     """Make a router whose pages all need a signed-in visitor."""
-    return APIRouter(prefix=ROOT + prefix, route_class=SignedInRoute, include_in_schema=False)
+    return APIRouter(
+        prefix=ROOT + prefix,
+        route_class=SignedInRoute,
+        dependencies=[Depends(as_coroutine(_read_zone))],
+        include_in_schema=False,
+    )
+
+
+def _read_zone(request: Request, caller: CurrentCaller, services: UseCases) -> None:
+    """Note the time zone of the space in the path, in which its pages give every time."""
+    space = request.path_params.get("space")
+    if space and (zone := services.spaces.timezone(caller.reading(space))):
+        request.state.zone = ZoneInfo(zone)
 
 
 def _as_service_error(error: Exception) -> MemoryServiceError:
@@ -78,7 +93,7 @@ def _as_service_error(error: Exception) -> MemoryServiceError:
     return MemoryServiceError(f"The service failed. Its log has more under request {request_id}.")
 
 
-def _error_page(request: Request, error: MemoryServiceError, typed: object) -> Response:
+def _error_page(request: Request, error: MemoryServiceError, typed: str) -> Response:
     """Render an error, or the sign-in page if a key is needed.
 
     `typed` is the text of the form. It is shown again, so that a failure never loses it.

@@ -2,8 +2,10 @@
 
 from memory_service.console import (
     memories,
+    profile,
     recall_and_context,
     scratchpad,
+    search,
     sessions,
     sign_in,
     space_admin,
@@ -25,7 +27,9 @@ CONSOLE = (
     spaces.router,
     sessions.router,
     memories.router,
+    profile.router,
     scratchpad.router,
+    search.router,
     recall_and_context.router,
     space_admin.router,
     _fallback,

@@ -32,25 +32,27 @@ _SIGNALS = {
     "thread": {
         "answer": "Answers a question that matches",
         "topic": "A turn near it is close in meaning",
+        "session": "Its session is on the subject",
         "opening": "Early in its session",
+        "opens_session": "How the user opened its session",
+        "episode": "Part of the same exchange as the best hit",
     },
     "time": {
         "date": "Said at the time asked about",
-        "refers_to_date": "Speaks of the time asked about",
         "tells_time": "Says when",
         "latest": "The latest word on the matter",
-        "change": "Tells of a change",
+        "recent": "Recent, and the query is about the present",
     },
     "speaker": {
         "speaker": "Said by someone whom the query names",
         "about_listener": "More about the listener than the speaker",
         "assistant": "Said by the assistant",
-        "assistant_self": "Said by the assistant, but the query is about the user",
         "assistant_asked": "Said by the assistant, as the query asks",
     },
     "form": {
         "event": "Tells of an event",
-        "taste": "Tells of a liking, as the query asks",
+        "statement": "States something",
+        "taste": "Tells a lasting fact or a liking",
         "only_asks": "Only asks a question",
         "note": "A note that matches",
     },
@@ -58,8 +60,12 @@ _SIGNALS = {
 }
 
 
+DESCRIBED = {
+    signal: SignalLabel(family, meaning)
+    for family, meanings in _SIGNALS.items()
+    for signal, meaning in meanings.items()
+}
+
+
 def describe(signal: str) -> SignalLabel:
-    for family, meanings in _SIGNALS.items():
-        if signal in meanings:
-            return SignalLabel(family, meanings[signal])
-    return SignalLabel("form", signal.replace("_", " ").capitalize())
+    return DESCRIBED.get(signal, SignalLabel("form", signal.replace("_", " ").capitalize()))

@@ -1,17 +1,18 @@
-"""Pages that manage a whole space: its job queue, retention, export and erasure."""
+"""Pages that manage a whole space: its job queue, time zone, retention, export and erasure."""
 
 from typing import Annotated
 from urllib.parse import quote
 
 from fastapi import Form, Query
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field
 from starlette.responses import Response, StreamingResponse
 
-from memory_service.console.forms import LineField
+from memory_service.console.forms import BLANK_IS_NONE, LineField
 from memory_service.console.links import link
 from memory_service.console.responses import Respond, redirect
 from memory_service.console.route_classes import signed_in_router
 from memory_service.domain.errors import InvalidError
+from memory_service.domain.times import zone_names
 from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 
 router = signed_in_router()
@@ -20,12 +21,7 @@ router = signed_in_router()
 class _Retention(BaseModel):
     """The retention form. An empty field stands for the installation's default."""
 
-    days: float | None = Field(None, gt=0, le=36_500)
-
-    @field_validator("days", mode="before")
-    @classmethod
-    def _blank_is_none(cls, days: object) -> object:
-        return days or None
+    days: Annotated[Annotated[float, Field(gt=0, le=36_500)] | None, BLANK_IS_NONE] = None
 
 
 @router.get("/queue")
@@ -41,15 +37,28 @@ def retry_failed_jobs(access: WriteAccess, services: UseCases, respond: Respond)
 
 @router.get("/settings")
 def show_settings(access: ReadAccess, services: UseCases, respond: Respond) -> Response:
-    return respond.page("settings", status=services.spaces.status(access))
+    return respond.page("settings", status=services.spaces.status(access), zones=zone_names())
+
+
+@router.post("/timezone")
+def set_timezone(
+    access: WriteAccess, services: UseCases, respond: Respond, timezone: LineField = ""
+) -> Response:
+    try:
+        services.spaces.configure(access, {"timezone": timezone.strip() or None})
+    except InvalidError as error:
+        status = services.spaces.status(access)
+        return respond.page("settings", error, status=status, zones=zone_names(), asked=timezone)
+    return respond.redirect("settings", done="saved")
 
 
 @router.get("/retention")
 def confirm_retention(
-    asked: Annotated[_Retention, Query()], access: WriteAccess, respond: Respond
+    asked: Annotated[_Retention, Query()], access: WriteAccess, services: UseCases, respond: Respond
 ) -> Response:
-    default = respond.request.app.state.settings.retention_days
-    return respond.page("confirm/retention", days=asked.days, period=asked.days or default)
+    period = asked.days or respond.request.app.state.settings.retention_days
+    expiring = services.spaces.expiring(access, period) if period else None
+    return respond.page("confirm/retention", days=asked.days, period=period, expiring=expiring)
 
 
 @router.post("/retention")

@@ -6,6 +6,7 @@ from memory_service.console.forms import PAGE_SIZE, Cursor
 from memory_service.console.links import link
 from memory_service.console.responses import Respond, redirect
 from memory_service.console.route_classes import signed_in_router
+from memory_service.console.sessions import titles_for
 from memory_service.domain.filter import Filter
 from memory_service.web.dependencies import CurrentCaller, ReadAccess, UseCases
 
@@ -30,5 +31,6 @@ def open_space(caller: CurrentCaller, name: str = "") -> Response:
 
 @router.get("/spaces/{space}")
 def show_space(access: ReadAccess, services: UseCases, respond: Respond) -> Response:
-    latest = services.memories.page(access, Filter(), 0, _LATEST, newest=True)
-    return respond.page("overview", status=services.spaces.status(access), latest=latest.items)
+    latest = services.memories.page(access, Filter(), 0, _LATEST, newest=True).items
+    status, titles = services.spaces.status(access), titles_for(latest, access, services)
+    return respond.page("overview", status=status, latest=latest, titles=titles)

@@ -26,13 +26,30 @@ class Space:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Session:
-    """A conversation, with the number of its messages and the times of its first and last."""
+    """A conversation, with the number of its messages and the times of its first and last.
+
+    `opening` is the start of the first thing that was said in it.
+    """
 
     id: str
     messages: int
     first_at: datetime
     last_at: datetime
     title: str | None = None
+    opening: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SessionFilter:
+    """Which sessions to list. Every field that is set must hold.
+
+    `words` are looked for in the id, title and opening, ignoring case. A turn must have been said
+    from `since` to `until`, which are both inclusive.
+    """
+
+    words: str = ""
+    since: datetime | None = None
+    until: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

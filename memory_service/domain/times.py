@@ -74,7 +74,7 @@ def local_time(moment: datetime, offset: int | None, zone: str | None) -> dateti
 
 def check_timezone(name: str, field: str = "timezone") -> str:
     """Return the name if it is an IANA time zone, or raise `InvalidError` naming `field`."""
-    if name not in _zone_names():
+    if name not in zone_names():
         raise InvalidError(
             f"{field} must be the IANA name of a time zone, like Europe/Lisbon or UTC.", field=field
         )
@@ -82,5 +82,6 @@ def check_timezone(name: str, field: str = "timezone") -> str:
 
 
 @cache
-def _zone_names() -> set[str]:
-    return available_timezones() - {"localtime"}  # which is whatever this machine is set to
+def zone_names() -> frozenset[str]:
+    """List the IANA zones, without "localtime", which is whatever this machine is set to."""
+    return frozenset(available_timezones() - {"localtime"})

@@ -1,5 +1,6 @@
 """Listing sessions, giving them titles, and saying which of their turns a prompt leaves out."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from memory_service.domain.access import Readable, Writable
@@ -7,7 +8,7 @@ from memory_service.domain.errors import InvalidError, NotFoundError
 from memory_service.domain.ids import check_id
 from memory_service.domain.memory import Draft, Memory
 from memory_service.domain.page import Page
-from memory_service.domain.space import Session
+from memory_service.domain.space import Session, SessionFilter
 from memory_service.prompt.window import InView
 from memory_service.service.erasure import Erasure
 from memory_service.service.intake import Intake
@@ -39,12 +40,17 @@ class Sessions:
     intake: Intake
 
     def page(
-        self, access: Readable, cursor: int, limit: int, order: Order = "oldest"
+        self,
+        access: Readable,
+        cursor: int,
+        limit: int,
+        order: Order = "oldest",
+        only: SessionFilter | None = None,
     ) -> Page[Session]:
         """List the sessions that hold a message."""
         with self.database.read() as tx:
             space = self.spaces.find(tx, access.name)
-            return sessions.page(tx, space, cursor, limit, order) if space else Page()
+            return sessions.page(tx, space, cursor, limit, order, only) if space else Page()
 
     def get(self, access: Readable, name: str) -> Session | None:
         """Describe a session, if it holds a message."""
@@ -52,6 +58,12 @@ class Sessions:
         with self.database.read() as tx:
             space = self.spaces.find(tx, access.name)
             return sessions.get(tx, space, name) if space else None
+
+    def titles(self, access: Readable, names: Collection[str]) -> dict[str, str]:
+        """Give the titles of those of these sessions that have one."""
+        with self.database.read() as tx:
+            space = self.spaces.find(tx, access.name)
+            return sessions.titles(tx, space, names) if space else {}
 
     def coverage(self, access: Readable, name: str, view: InView, limit: int) -> Coverage:
         """Count the messages in and out of a prompt's view, and load the last that it dropped."""

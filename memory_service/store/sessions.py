@@ -1,6 +1,6 @@
 """Finding, creating and listing sessions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
@@ -8,16 +8,18 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from memory_service.domain.page import Page, page_of
-from memory_service.domain.space import Session, Space
+from memory_service.domain.space import Session, SessionFilter, Space
+from memory_service.domain.text_search import fold
 from memory_service.store import turn_tombstones
 from memory_service.store.database import Transaction
 from memory_service.store.list_parameters import numbers
 from memory_service.store.schema import bodies, memories, sessions
-from memory_service.store.visibility import live, unindexed_created_at
+from memory_service.store.visibility import SPOKEN, live, unindexed_created_at
 
 # In the order begun, in the reverse of that, or with the latest turn first.
 Order = Literal["oldest", "newest", "recent"]
 
+_OPENING_CHARACTERS = 200
 _m, _s = memories.c, sessions.c
 _END = _s.pk, _s.last_seq, _s.last_at
 _KNOWN = sa.select(*_END).where(_s.space == sa.bindparam("space"), _s.name == sa.bindparam("name"))
@@ -26,7 +28,8 @@ _UPDATE = sessions.update().where(_s.pk == sa.bindparam("session"))
 # A cursor in the order `recent` holds both a time, counted from this one, and a `pk` below this.
 _FIRST_MOMENT, _PKS = datetime.min.replace(tzinfo=UTC), 2**63
 _MICROSECOND = timedelta(microseconds=1)
-_ALL_TIME = datetime.max.replace(tzinfo=UTC) - _FIRST_MOMENT
+_LAST_MOMENT = datetime.max.replace(tzinfo=UTC)
+_ALL_TIME = _LAST_MOMENT - _FIRST_MOMENT
 
 
 @dataclass(slots=True)
@@ -92,11 +95,22 @@ def get(tx: Transaction, space: Space, name: str) -> Session | None:
     return None if row is None else _session(row)
 
 
+def titles(tx: Transaction, space: Space, names: Collection[str]) -> dict[str, str]:
+    """Map those of these sessions that have a title to it."""
+    named = sa.select(_s.name, _title(space)).where(_s.space == space.pk, _s.name.in_(names))
+    return {name: title for name, title in tx.rows(named) if title}
+
+
 def page(
-    tx: Transaction, space: Space, cursor: int, limit: int, order: Order = "oldest"
+    tx: Transaction,
+    space: Space,
+    cursor: int,
+    limit: int,
+    order: Order = "oldest",
+    only: SessionFilter | None = None,
 ) -> Page[Session]:
     """List the sessions that hold a message."""
-    query = _listed(space).limit(limit + 1)
+    query = _listed(space).where(*_matching(tx, space, only or SessionFilter())).limit(limit + 1)
     if order == "recent":
         if cursor:
             query = query.where(_less_recent_than(cursor))
@@ -129,11 +143,30 @@ def _title(space: Space) -> sa.ScalarSelect[Any]:
     return its.where(live(space)).scalar_subquery()
 
 
+def _opening(space: Space) -> sa.ScalarSelect[Any]:
+    first = _turns(space).where(SPOKEN, _m.size > 0).order_by(_m.seq).limit(1).correlate(sessions)
+    start = sa.func.substr(bodies.c.text, 1, _OPENING_CHARACTERS)
+    return sa.select(start).where(bodies.c.pk == first.scalar_subquery()).scalar_subquery()
+
+
+def _matching(tx: Transaction, space: Space, only: SessionFilter) -> list[sa.ColumnElement[bool]]:
+    conditions: list[sa.ColumnElement[bool]] = []
+    if only.since or only.until:
+        said = unindexed_created_at.between(only.since or _FIRST_MOMENT, only.until or _LAST_MOMENT)
+        conditions.append(_turns(space).where(said).exists())
+    if only.words:
+        named = sa.select(_s.pk, _s.name, _title(space), _opening(space))
+        rows, words = tx.rows(named.where(_s.space == space.pk)), fold(only.words)
+        pks = [pk for pk, *texts in rows if any(words in fold(text or "") for text in texts)]
+        conditions.append(_s.pk.in_(numbers(pks)))
+    return conditions
+
+
 def _listed(space: Space) -> sa.Select[*tuple[Any, ...]]:
     figures = sa.func.count(), sa.func.min(unindexed_created_at), sa.func.max(unindexed_created_at)
     turns = _turns(space)
     columns = [turns.with_only_columns(figure).scalar_subquery() for figure in figures]
-    query = sa.select(_s.pk, _s.last_at, _s.name, _title(space), *columns)
+    query = sa.select(_s.pk, _s.last_at, _s.name, _title(space), _opening(space), *columns)
     return query.where(_s.space == space.pk, turns.exists())
 
 
@@ -148,5 +181,12 @@ def _less_recent_than(cursor: int) -> sa.ColumnElement[bool]:
 
 
 def _session(row: Any) -> Session:
-    _, _, name, title, messages, first_at, last_at = row
-    return Session(id=name, title=title, messages=messages, first_at=first_at, last_at=last_at)
+    _, _, name, title, opening, messages, first_at, last_at = row
+    return Session(
+        id=name,
+        title=title,
+        opening=opening or "",
+        messages=messages,
+        first_at=first_at,
+        last_at=last_at,
+    )

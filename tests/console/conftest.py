@@ -10,8 +10,8 @@ def visit():
 
     opened = []
 
-    def visit(live, key=None):
-        opened.append(visitor := Visitor(live.url))
+    def visit(live, key=None, **options):
+        opened.append(visitor := Visitor(live.url, **options))
         if key:
             assert visitor.post("/console/sign-in", key=key).status_code == 200
         return visitor

@@ -1,6 +1,14 @@
+import ssl
+import subprocess
+import threading
+from contextlib import contextmanager
+from dataclasses import replace
+
 import pytest
 from structlog.testing import capture_logs
 
+from memory_service.server.app import create_app
+from memory_service.server.run import http_server, listen, url_of
 from tests.console.visitor import MARKER, field, furnish, home, routes
 from tests.live import ok
 
@@ -16,6 +24,25 @@ def locked(start):
     live = start(api_key=OWNER)
     furnish(live.space("alex"))
     return live
+
+
+@contextmanager
+def over_https(live, folder):
+    """Serve the same service on a second port, with TLS. Gives its URL and what trusts it."""
+    pem = folder / "tls.pem"
+    request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem]
+    subprocess.run(["openssl", *request.split(), *names], check=True, capture_output=True)
+    server = http_server(create_app(live.runtime.services, live.settings))
+    server.config.ssl_certfile = pem
+    with listen(live.settings) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield url_of(listener).replace("http", "https"), ssl.create_default_context(cafile=pem)
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 def new_key(live, **limits):
@@ -50,7 +77,8 @@ def test_another_spaces_key_gets_nothing_from_any_route(locked, visit):
 
 def test_a_read_only_key_reads_everything_and_is_offered_no_change(locked, visit):
     before, visitor = contents(locked), visit(locked, new_key(locked, read_only=True)["key"])
-    writing = ("/new", "/edit", "/delete", "/erase", "/retention")
+    writing = ("/new", "/edit", "/delete", "/erase", "/retention", "/rename")
+    writing += ("/timezone", "/forget", "/switch", "/withdraw")
     for method, path in IN_THE_SPACE:
         response = visitor.request(method, path)
         writes = path.endswith(writing) or (method == "POST" and path.endswith("/queue"))
@@ -85,6 +113,17 @@ def test_the_cookie_is_guarded_opens_no_api_route_and_goes_on_signing_out(locked
         "/console/sign-in", data={"key": OWNER}, headers=proxied, follow_redirects=False
     )
     assert "; Secure" in over_https.headers["set-cookie"]
+
+
+def test_over_https_the_cookie_is_secure_and_is_never_sent_in_the_clear(locked, visit, tmp_path):
+    with over_https(locked, tmp_path) as (url, trusted):
+        visitor = visit(replace(locked, url=url), OWNER, verify=trusted)
+        assert [cookie.secure for cookie in visitor.http.cookies.jar] == [True]
+        assert MARKER in visitor.get("/console/spaces/alex").text
+        assert visitor.get(locked.url + "/console/spaces/alex").status_code == 401
+        visitor.post("/console/sign-out")
+        assert not visitor.http.cookies
+        visitor.http.close()  # or the server waits for its TLS connection to end
 
 
 def test_a_sign_in_holds_in_a_service_that_never_saw_it(locked, start, visit):

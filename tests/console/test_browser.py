@@ -1,11 +1,11 @@
 import json
 import os
-import shlex
 import shutil
+import subprocess
 from urllib.parse import quote
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.console.visitor import furnish, home, routes
 from tests.live import ok
@@ -59,6 +59,13 @@ def follow(page, label):
         page.locator("main :is(a, button)").get_by_text(label, exact=True).first.click()
 
 
+def run_as_written(page, **variables):
+    """Run the page's command in a shell that has nothing of this project on its path."""
+    command, plain = page.get_by_label("Command").inner_text(), {"PATH": os.defpath, **variables}
+    ran = subprocess.run(["sh", "-c", command], env=plain, capture_output=True, check=True)
+    assert json.loads(ran.stdout).keys() & {"id", "ids"}
+
+
 def check_sound(page):
     """Nothing stored became markup, nothing overflows, and every control has a name."""
     faults = page.evaluate(
@@ -81,8 +88,7 @@ def test_by_keyboard_from_signing_in_to_the_first_recall_and_out(start, page):
     press(page, "Sign in")
     assert page.evaluate("document.cookie") == ""
     check_sound(page)
-    _, url, *_, body = shlex.split(page.get_by_label("HTTP").inner_text())
-    ok(live.http.post(url, json=json.loads(body), params={"wait": True}))
+    run_as_written(page, MEMORY_API_KEY="open sesame")
 
     press(page, "Or write a note here")
     page.get_by_label("Text", exact=True).press_sequentially("My cat is called Miso.")
@@ -93,6 +99,10 @@ def test_by_keyboard_from_signing_in_to_the_first_recall_and_out(start, page):
     press(page, "Recall")
     assert page.locator(".hit .stored").first.inner_text() == "I live in Lisbon."
     assert "live" not in page.url + page.title()
+    press(page, "Sessions")
+    run_as_written(page, MEMORY_API_KEY="open sesame")
+    page.reload()
+    assert page.locator(".conversation a").inner_text() == "I live in Lisbon."
 
     press(page, "Sign out")
     page.goto(live.url + "/console/spaces/alex")
@@ -105,6 +115,9 @@ def test_html_stays_text_and_fits_a_phone_on_every_page(live, page):
     ok(space.request("PATCH", "/memories/n", {"metadata": {HTML: text}}))
     space.say({"role": "user", "content": text + "!", "name": HTML}, agent=HTML)
     space.note(text + "?", key=HTML, kind="procedural", agent=HTML + "w" * 100)
+    ok(space.request("PATCH", "/sessions/s", {"title": text}))
+    call = {"id": "c", "function": {"name": HTML, "arguments": text}}
+    space.say({"role": "assistant", "tool_calls": [call]}, f"Call me Sam. {text}")
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     for method, path in routes(space.name):
@@ -114,13 +127,16 @@ def test_html_stays_text_and_fits_a_phone_on_every_page(live, page):
     for path, label, button in [
         ("/recall", "Query", "Recall"),
         ("/context", "Next message", "Build the context"),
+        ("/search", "Text to find", "Search"),
     ]:
         page.goto(live.url + home(space) + path)
         page.get_by_label(label).fill(HTML)
         follow(page, button)
         check_sound(page)
         assert text in page.locator("main").inner_text()
-        assert page.locator(".bar rect").first.bounding_box()["width"] > 0
+        assert page.locator(".bar rect, mark").first.bounding_box()["width"] > 0
+    follow(page, "Forget them all")
+    check_sound(page)
     assert all(url.startswith(live.url) for url in asked)
 
 
@@ -129,7 +145,7 @@ def test_links_and_forms_reach_ids_of_any_characters(live, page):
     space.say({"role": "user", "content": "Hello.", "id": ODD_ID}, session=quote(ODD_ID, safe=""))
     page.goto(live.url)
     page.get_by_label("A space's name").fill(ODD_ID)
-    for label in ("Open", "Open", ODD_ID, "Its scratchpad", "Add a block"):
+    for label in ("Open", "Open", "Details", ODD_ID, "Its scratchpad", "Add a block"):
         follow(page, label)
         check_sound(page)
     page.get_by_label("Name").fill(ODD_ID)
@@ -159,6 +175,31 @@ def test_a_clash_keeps_the_typing_and_line_breaks_survive(live, page):
     assert page.get_by_label("Text", exact=True).input_value() == mine
     follow(page, "Save")
     assert space.get("/scratchpad/plan")["text"] == mine
+
+
+def test_a_word_deep_in_a_long_turn_is_shown_and_opens_in_its_conversation(live, page):
+    space = live.space()
+    long = " ".join(f"Item {number} of the list was checked." for number in range(70))
+    deep = f"{long} The spare key is under the xylophone. That was all."
+    space.say(*(f"Filler {number}." for number in range(35)), long + " The end.", deep, "Bye.")
+    page.goto(live.url + home(space) + "/recall")
+    page.get_by_label("Query").fill("xylophone")
+    follow(page, "Recall")
+    expect(page.locator(".hit").first.locator("mark")).to_have_text("xylophone")
+    expect(page.locator(".hit mark").first).to_be_visible()
+
+    with page.context.expect_page() as opened:
+        page.locator(".hit").first.get_by_role("link", name="Open").click()
+    tab = opened.value
+    expect(tab.locator("li[aria-current] mark")).to_contain_text("xylophone")
+    expect(tab.locator("mark")).to_be_in_viewport()
+
+    folded, address = tab.locator("li:has(.fold)"), tab.url
+    assert "The end." not in folded.inner_text()
+    folded.get_by_text("Show all").click()
+    assert (folded.locator(".stored").inner_text(), tab.url) == (long + " The end.", address)
+    follow(tab, "Earlier messages")
+    assert tab.locator(".stored").last.inner_text() == "Filler 32."
 
 
 def test_it_follows_the_systems_light_or_dark(live, page):

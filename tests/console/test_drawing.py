@@ -6,11 +6,38 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_service.console.charts import reasons_bar
+from memory_service.console.clashes import differences
+from memory_service.console.excerpts import Mark, excerpt
 from memory_service.console.links import link
+from memory_service.domain.memory import Span
 
 ids = st.text(min_size=1).filter(lambda text: text.isprintable() and "/" not in text)
 signals = st.sampled_from(["meaning", "keywords", "window", "date", "reranker", "brand_new"])
 shares = st.dictionaries(signals, st.integers(-10_000, 10_000).map(lambda n: n / 10_000))
+pieces = st.sampled_from(["cat", "a", " ", "\n", ".", "猫", "word " * 50, "x" * 300])
+texts = st.lists(pieces, max_size=20).map("".join)
+spans = st.lists(st.integers(0, 1500), min_size=2, max_size=2).map(lambda ends: Span(*sorted(ends)))
+
+
+@given(texts, spans, st.lists(spans, max_size=4))
+def test_folding_and_marking_lose_no_character_and_mark_just_those_asked(text, span, marked):
+    span = Span(*(min(end, len(text)) for end in span))
+    shown = excerpt(text, span, [Mark(each, "mark") for each in marked])
+    stretches = shown.head + shown.rest
+    assert "".join(each.text for each in stretches) == span.of(text)
+    tags = [bool(each.tag) for each in stretches for _ in each.text]
+    assert tags == [any(start <= n < end for start, end in marked) for n in range(*span)]
+
+
+@given(texts, texts)
+def test_what_a_difference_leaves_unmarked_is_the_same_in_both_texts(old, new):
+    def unmarked(text, marks):
+        shown = excerpt(text, Span(0, len(text)), marks, fold=False)
+        return "".join(each.text for each in shown.head if not each.tag)
+
+    lost, gained = differences(old, new)
+    assert unmarked(old, lost) == unmarked(new, gained)
+    assert unmarked(old, differences(old, f"{old}!")[0]) == old
 
 
 @given(ids, ids)

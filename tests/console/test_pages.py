@@ -5,19 +5,15 @@ from datetime import timedelta
 from memory_service.domain.times import utc_now
 from memory_service.service.spaces import SpaceManager
 from memory_service.store import jobs
-from tests.console.visitor import MARKER, field, furnish, home, stored
+from tests.console.visitor import MARKER, field, furnish, home, marked, says, stored
 from tests.live import ok
-
-
-def block(space, **scope):
-    return space.get("/scratchpad/plan", **scope)["text"]
 
 
 def test_paging_reaches_every_space_session_message_and_note_once(start, visit):
     live = start(worker=False)
     space, visitor = live.space("many"), visit(live)
     texts = [f"item{number}" for number in range(35)]
-    space.say(*texts, wait=False)
+    space.say("Hello.", *texts, wait=False)
     for text in texts:
         space.note(text, kind="episodic", wait=False)
         space.say("Hello.", session=text, wait=False)
@@ -33,17 +29,24 @@ def test_paging_reaches_every_space_session_message_and_note_once(start, visit):
     for path in ("/sessions", "/sessions/s?newest=1", "/notes?kind=episodic"):
         assert listed(home(space) + path) == texts[::-1]
 
+    found = visitor.post(home(space) + "/sessions", words="item")
+    rest = visitor.post(home(space) + "/sessions", words="item", cursor=field(found, "cursor"))
+    assert re.findall(r"<bdi>(item\d+)<", found.text + rest.text) == texts[::-1]
+
 
 def test_a_long_text_is_shown_in_part_and_can_be_read_and_edited_whole(start, visit):
     live = start(worker=False)
     space, visitor = live.space(), visit(live)
-    text = "".join(f"Línea {number} <b>\n" for number in range(3000))
+    text = "".join(f"Línea {number} <b>\n" for number in range(7000))
     space.note(text, id="n", wait=False)
-    assert stored(visitor.get(home(space) + "/notes")) == [text[:700] + "…"]
+    assert stored(visitor.get(home(space) + "/notes")) == [text[:100_000]]
     parts = visitor.every_page(home(space) + "/memories/n")
-    assert (len(parts), "".join(stored(part)[0] for part in parts)) == (3, text)
+    assert (len(parts), "".join(stored(part)[0] for part in parts)) == (2, text)
+    assert stored(visitor.follow(visitor.get(home(space)), "Read on")) == stored(parts[1])
+    deep = visitor.post(home(space) + "/search", query="Línea 6999")
+    assert marked(visitor.follow(deep, "Open")) == ["Línea 6999"]
 
-    edit, longer = home(space) + "/memories/n/edit", text * 20
+    edit, longer = home(space) + "/memories/n/edit", text * 9
     visitor.post(edit, text=longer, version=field(visitor.get(edit), "version"))
     assert space.get("/memories/n")["text"] == longer
 
@@ -82,104 +85,36 @@ def test_a_refused_form_says_why_and_keeps_the_typing(live, visit):
     assert len(space.listed()) == 2
 
 
-def test_a_clash_on_a_memory_shows_both_texts_and_saving_again_wins(live, visit):
-    space, visitor = furnish(live.space()), visit(live)
-    edit = home(space) + "/memories/n/edit"
-    version = field(visitor.get(edit), "version")
-    ok(space.request("PATCH", "/memories/n", {"text": "Theirs."}))
-    clash = visitor.post(edit, text="Mine.", version=version)
-    assert (clash.status_code, stored(clash), field(clash, "text")) == (412, ["Theirs."], "Mine.")
-    assert space.get("/memories/n")["text"] == "Theirs."
-    visitor.post(edit, text="Mine.", version=field(clash, "version"))
-    assert space.get("/memories/n")["text"] == "Mine."
-
-
-def test_saving_a_memory_untouched_leaves_its_line_endings(live, visit):
-    space, visitor = live.space(), visit(live)
-    space.note("One\r\nTwo\nThree", id="n", wait=False)
-    edit = home(space) + "/memories/n/edit"
-    version = field(visitor.get(edit), "version")
-    assert visitor.post(edit, text="One\r\nTwo\r\nThree", version=version).status_code == 200
-    assert space.get("/memories/n")["text"] == "One\r\nTwo\nThree"
-
-
-def test_a_block_is_never_overwritten_or_deleted_unseen(live, visit):
-    space, visitor = furnish(live.space(), "Theirs."), visit(live)
-    edit, delete = home(space) + "/scratchpad/edit", home(space) + "/scratchpad/delete?name=plan"
-    taken = visitor.post(edit, name="plan", text="Mine.")
-    assert (taken.status_code, stored(taken), block(space)) == (412, ["Theirs."], "Theirs.")
-
-    ok(space.request("PUT", "/scratchpad/plan", {"text": "Newer."}))
-    kept = visitor.post(delete, version=field(taken, "version"))
-    assert (kept.status_code, stored(kept), block(space)) == (412, ["Newer."], "Newer.")
-    assert stored(visitor.post(delete, version=field(kept, "version"))) == []
-
-    gone = visitor.post(edit, name="plan", text="Mine.", version=field(kept, "version"))
-    assert (gone.status_code, "was deleted" in gone.text) == (412, True)
-    visitor.post(edit, name="plan", text=field(gone, "text"), version=field(gone, "version"))
-    assert block(space) == "Mine."
-
-
-def test_a_sessions_scratchpad_is_its_own(live, visit):
-    space, visitor = furnish(live.space(), "Shared."), visit(live)
-    saved = visitor.post(home(space) + "/scratchpad/edit?session=s", name="plan", text="Own.")
-    assert stored(saved) == ["Own."]
-    assert (block(space), block(space, session="s")) == ("Shared.", "Own.")
-
-
-def test_recall_shows_the_block_and_the_signals_that_the_api_gives(live, visit):
-    space = furnish(live.space())
-    space.note("The boiler was serviced.")
-    expected = space.recall("Where am I off to?", explain=True, raw=True)
-    page = visit(live).post(home(space) + "/recall", query="Where am I off to?")
-    assert stored(page) == [snippet["text"] for snippet in expected["snippets"]]
-    assert f"{expected['tokens']} of 2,000 tokens" in page.text
-    assert "&lt;past_context&gt;" in page.text
-    for name, share in expected["snippets"][0]["explain"].items():
-        assert re.search(rf"{name}</code></td>\s*<td[^>]*>{re.escape(f'{share:+.1%}')}", page.text)
-
-
-def test_a_contexts_parts_fill_its_budget_and_nothing_is_stored(live, visit):
-    space, visitor = furnish(live.space()), visit(live)
-    call = {"id": "c", "type": "function", "function": {"name": "book", "arguments": "{}"}}
-    result = {"role": "tool", "tool_call_id": "c", "content": "Booked."}
-    space.say({"role": "assistant", "tool_calls": [call]}, result)
-    space.note("Be brief.", kind="procedural")
-    form = {"session": "s", "message": "Where to?", "system": "You help."}
-    page = visitor.post(home(space) + "/context", max_tokens=900, **form)
-    amounts = {n: int(v) for n, v in re.findall(r'hue-(\w+)">[^<]+</dt><dd>(\d+)', page.text)}
-    assert sum(amounts.values()) == 900
-    assert all(amounts[part] for part in ("system", "rules", "scratchpad", "window", "free"))
-    assert {"book({})", "Booked."} <= set(stored(page))
-    assert len(space.listed("/sessions/s/messages")) == 3
-
-    tight = visitor.post(home(space) + "/context", max_tokens=1, **form)
-    assert (tight.status_code, field(tight, "message")) == (422, "Where to?")
-
-
-def test_the_queue_shows_failed_jobs_and_retries_them(start, visit):
+def test_the_queue_counts_failed_jobs_by_cause_and_retries_them(start, visit):
     live = start(worker=False)
     space, visitor = live.space(), visit(live)
-    space.note("A heron.", wait=False)
+    space.say("A heron.", "Two herons.", "An egret.", wait=False)
     with live.database.write() as tx:
-        batch = jobs.claim(tx, "keywords", limit=1, after_space=0)
-        jobs.postpone(tx, batch, delay=timedelta(), error="OutOfHerons", failed=True)
+        for count, error in [(2, "OutOfHerons"), (1, "OutOfEgrets")]:
+            batch = jobs.claim(tx, "keywords", limit=count, after_space=0)
+            jobs.postpone(tx, batch, delay=timedelta(hours=1), error=error, failed=True)
         jobs.release_all(tx)
-    assert "1 failed" in visitor.get("/console").text
-    assert "OutOfHerons" in visitor.get(home(space) + "/queue").text
+    assert "3 failed" in visitor.get("/console").text
+    queue = says(visitor.get(home(space) + "/queue"))
+    assert ("OutOfHerons Failed 2" in queue, "OutOfEgrets Failed 1" in queue) == (True, True)
+    assert 'memory_jobs_failed{task="keywords"} 3.0' in live.http.get("/metrics").text
     assert "Waiting" in visitor.post(home(space) + "/queue").text
     live.runtime.worker.drain()
     assert "All caught up" in visitor.get(home(space) + "/queue").text
 
 
-def test_retention_is_confirmed_then_set_and_can_go_back_to_the_default(live, visit):
-    space, visitor = live.space(), visit(live)
-    space.note("Old.", created_at=(utc_now() - timedelta(days=40)).isoformat(), wait=False)
+def test_retention_counts_what_goes_and_can_go_back_to_the_default(service, visit):
+    space, visitor = service.space(), visit(service)
+    for days in (40, 50, 20):
+        space.note(f"{days} old", created_at=(utc_now() - timedelta(days)).isoformat(), wait=False)
     path = home(space) + "/retention"
     asked = visitor.get(path, days=30)
-    assert ("30 days" in asked.text, len(space.listed())) == (True, 1)
+    assert ("This erases 2 memories now" in says(asked), len(space.listed())) == (True, 3)
+    assert "none is erased now" in visitor.get(path, days=60).text
     visitor.post(path, days=field(asked, "days"))
-    assert (space.get()["retention_days"], space.listed()) == (30, [])
+    assert (space.get()["retention_days"], len(space.listed())) == (30, 1)
+    ok(space.request("PUT", "/scratchpad/plan", {"text": "Rest."}))
+    assert "1 memory and 1 scratchpad block now" in says(visitor.get(path, days=1e-9))
     for bad in ("0", "-1", "nan", "soon"):
         assert visitor.post(path, days=bad).status_code == 422
     visitor.post(path, days=field(visitor.get(path, days=""), "days"))
@@ -197,7 +132,7 @@ def test_export_and_each_kind_of_erasure(live, visit):
     visitor.post(home(space) + "/memories/n/delete")
     assert space.listed() == []
     assert visitor.post(home(space) + "/erase", name="another").status_code == 422
-    assert MARKER in block(space)
+    assert MARKER in space.get("/scratchpad/plan")["text"]
     assert "Erased." in visitor.post(home(space) + "/erase", name=space.name).text
     assert space.request("GET", "/scratchpad/plan").status_code == 404
 

@@ -13,9 +13,11 @@ MARKER = "Zanzibar"
 
 
 class Visitor:
-    def __init__(self, url):
+    def __init__(self, url, **options):
         self.url = url
-        self.http = httpx2.Client(base_url=url, follow_redirects=True, timeout=90, trust_env=False)
+        self.http = httpx2.Client(
+            base_url=url, follow_redirects=True, timeout=90, trust_env=False, **options
+        )
 
     def get(self, path, **params):
         return self.http.get(path, params=params or None)
@@ -31,6 +33,11 @@ class Visitor:
         data = form | {"max_tokens": 1000} if method == "POST" else None
         return self.http.request(method, path, params=query, data=data, **options)
 
+    def follow(self, response, label):
+        """Open the first link that has this label."""
+        address = re.search(rf'<a [^>]*?href="([^"]+)"[^>]*>{label}</a>', response.text)[1]
+        return self.get(html.unescape(address))
+
     def every_page(self, path):
         """The response, and those that its links to the next page lead to."""
         response = self.get(path)
@@ -43,16 +50,33 @@ def home(space):
     return f"/console/spaces/{quote(space.name, safe='')}"
 
 
+def _text(markup):
+    return html.unescape(re.sub(r"<[^>]*>", "", markup))
+
+
+def says(response):
+    """A page's words, without its markup."""
+    return " ".join(_text(response.text).split())
+
+
 def stored(response):
     """The stored texts that a page shows."""
-    found = re.findall(r'<p class="stored"[^>]*>(.*?)</p>', response.text, re.DOTALL)
-    return [html.unescape(text) for text in found]
+    return list(
+        map(_text, re.findall(r'<p class="stored"[^>]*>(.*?)</p>', response.text, re.DOTALL))
+    )
+
+
+def marked(response, tag="mark"):
+    return list(map(_text, re.findall(rf"<{tag}\b[^>]*>(.*?)</{tag}>", response.text, re.DOTALL)))
+
+
+def fields(response, name):
+    pattern = rf'name="{name}"[^>]* value="([^"]*)"|<textarea name="{name}"[^>]*>\n(.*?)</textarea>'
+    return [html.unescape("".join(each)) for each in re.findall(pattern, response.text, re.DOTALL)]
 
 
 def field(response, name):
-    pattern = rf'name="{name}" value="([^"]*)"|<textarea name="{name}"[^>]*>\n(.*?)</textarea>'
-    found = re.search(pattern, response.text, re.DOTALL)
-    return html.unescape(found[1] or found[2] or "")
+    return fields(response, name)[0]
 
 
 def furnish(space, text=f"I am off to {MARKER}."):
@@ -67,7 +91,7 @@ def routes(space="alex"):
     """The method and an address of every route that the console has."""
     values = {"space": quote(space, safe=""), "session": "s", "memory_id": "n", "rest": "nowhere"}
     return [
-        (method, route.path_format.format(name="base.css", **values))
+        (method, route.path_format.format(name="base.css", line_id="p", **values))
         for router in CONSOLE
         for route in router.routes
         for method in sorted(route.methods)
