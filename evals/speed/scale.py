@@ -1,10 +1,12 @@
-"""Recall in one large space and among many small ones, against one space of modest size.
+"""Recall in one large space and among many small ones, and text search in the large one.
 
 Embedding this many turns would take far longer than all the other rows, so the data folders are
 filled directly, with real rows and keywords but random dense vectors.
 """
 
+import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -13,10 +15,12 @@ from statistics import median
 import numpy as np
 
 from evals.cases import Turn
+from evals.errors import EvalError
 from evals.http_client import ServiceClient
 from evals.local import local_service
 from evals.speed.measurement import Measurement, Reference
 from evals.speed.workload import Workload, recall_times
+from memory_client import Client
 from memory_service.domain.memory import Draft
 from memory_service.index.protocol import Index
 from memory_service.inference.embedder import Embedder, load_embedder
@@ -32,27 +36,54 @@ from memory_service.worker.rebuild import Rebuilder
 _BASE_TURNS, _LARGE_TURNS = 1000, 100_000
 _MANY_SPACES, _SMALL_TURNS = 1000, 100
 _BATCH = 1000
+_SEARCHES, _SEARCH_LIMIT_MS = 7, 1000
 _STRIDE = 37  # a prime: consecutive queries go to spaces that were written far apart
 
 
 def scale(work: Workload, settings: Settings, scratch: Path) -> Iterator[Measurement]:
     embedder = load_embedder(settings.embedding_model, settings.cache_dir)
 
-    def p50(spaces: int, turns: int) -> float:
+    @contextmanager
+    def serving(spaces: int, turns: int) -> Iterator[str]:
         folder = scratch / f"{spaces}x{turns}"
         # Whatever storage the user's settings name is never touched.
         embedded = {"data_dir": folder, "database_url": None, "qdrant_url": None}
         _fill(settings.model_copy(update=embedded), embedder, work, spaces, turns)
-        queries = [*work.warm_up(), *work.queries()]
-        asked = [(str(n * _STRIDE % spaces), query) for n, query in enumerate(queries)]
-        with local_service(folder) as service, ServiceClient(service.url) as api:
-            return median(recall_times(api, asked)[len(work.warm_up()) :])
+        with local_service(folder) as service:
+            yield service.url
 
     base, large, many = map(work.scaled, (_BASE_TURNS, _LARGE_TURNS, _MANY_SPACES))
-    reference = Reference(f"{base:,} turns", p50(1, base))
-    yield Measurement(f"Recall p50, {large:,} turns", "ms", p50(1, large), reference, "at most", 3)
+    with serving(1, base) as url:
+        reference = Reference(f"{base:,} turns", _recall_p50(url, work, 1))
+    with serving(1, large) as url:
+        recall, search = _recall_p50(url, work, 1), _search_p50(url, large)
+    yield Measurement(f"Recall p50, {large:,} turns", "ms", recall, reference, "at most", 3)
+    limit = Reference("limit", _SEARCH_LIMIT_MS)
+    yield Measurement(f"Text search p50, {large:,} turns", "ms", search, limit, "at most", 1)
+    with serving(many, _SMALL_TURNS) as url:
+        recall = _recall_p50(url, work, many)
     name = f"Recall p50, {many:,} spaces of {_SMALL_TURNS}"
-    yield Measurement(name, "ms", p50(many, _SMALL_TURNS), reference, "at most", 1.5)
+    yield Measurement(name, "ms", recall, reference, "at most", 1.5)
+
+
+def _recall_p50(url: str, work: Workload, spaces: int) -> float:
+    queries = [*work.warm_up(), *work.queries()]
+    asked = [(str(n * _STRIDE % spaces), query) for n, query in enumerate(queries)]
+    with ServiceClient(url) as api:
+        return median(recall_times(api, asked)[len(work.warm_up()) :])
+
+
+def _search_p50(url: str, turns: int) -> float:
+    """Time the slowest kind of first page: a search for what only the last turn holds."""
+    times = []
+    with Client("0", url=url, api_key="") as client:
+        for _ in range(_SEARCHES):
+            started = time.perf_counter()
+            found = [memory.id for memory in client.memories(q=f" #{turns - 1}")]
+            times.append(1000 * (time.perf_counter() - started))
+            if str(turns - 1) not in found:
+                raise EvalError("The text search missed its turn, so its time is no measure.")
+    return median(times)
 
 
 def _fill(settings: Settings, embedder: Embedder, work: Workload, spaces: int, turns: int) -> None:

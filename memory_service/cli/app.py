@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from memory_service import __version__
-from memory_service.cli import admin, hook, import_export, mcp, memories, profile
+from memory_service.cli import admin, finding, hook, import_export, mcp, memories, profile
 from memory_service.cli.terminal import show
 
 
@@ -33,7 +33,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for commands in (memories, profile, import_export, mcp, admin):
+    for commands in (memories, finding, profile, import_export, mcp, admin):
         commands.register(app)
     app.command("hook", help=hook.SUMMARY)(lambda: None)  # only to list it; `main` runs it
     return app

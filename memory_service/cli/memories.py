@@ -1,4 +1,4 @@
-"""Everyday commands: remember, recall, forget and status."""
+"""Everyday commands: remember, recall and status."""
 
 import sys
 from dataclasses import asdict
@@ -15,7 +15,7 @@ from memory_service.domain.recall import Effort
 
 
 def register(app: typer.Typer) -> None:
-    for command in (remember, recall, forget, status):
+    for command in (remember, recall, status):
         app.command()(command)
 
 
@@ -69,41 +69,6 @@ def recall(
         tell(f"Still being indexed: {counted(found.pending, 'memory', 'memories')}.")
     if found.degraded:
         tell(f"Unavailable for this search: {', '.join(found.degraded)}.")
-
-
-def forget(
-    context: typer.Context,
-    space: SpaceOption,
-    memory: Annotated[str | None, typer.Argument(metavar="ID", help="One memory.")] = None,
-    session: Annotated[str | None, typer.Option(help="A whole session.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="The whole space.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before --all.")] = False,
-    as_json: JsonOption = False,
-) -> None:
-    """Erase a memory, a session or a whole space, for good."""
-    if (memory is not None) + (session is not None) + everything != 1:
-        context.fail("Name exactly one thing to erase: an ID, --session or --all.")
-    if everything and not (yes or sys.stdin.isatty()):
-        context.fail("Add --yes to erase a whole space without being asked.")
-    with connect(space) as client:
-        if memory is not None:
-            kind, name, held = "memory", memory, 1
-            gone = client.forget(memory, wait=True)
-        elif session is not None:
-            kind, name, held = "session", session, any(client.messages(session))
-            gone = client.forget_session(session, wait=True)
-        else:
-            kind, name, held = "space", space, client.status().memories
-            if not yes:
-                question = f"Erase {space} and its {counted(held, 'memory', 'memories')} for good?"
-                typer.confirm(question, abort=True, err=True)
-            gone = client.forget_space(wait=True)
-    if not held:
-        tell(f"The {kind} {name} held no memories. Check its name, which is case-sensitive.")
-    if as_json:
-        show_json({"erased": kind, "id": name, "bytes_gone": gone})
-    else:
-        show(f"Erased the {kind} {name}." + ("" if gone else " Its bytes are still being removed."))
 
 
 def status(

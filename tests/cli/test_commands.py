@@ -76,6 +76,31 @@ def test_a_space_is_erased_only_when_that_is_clearly_meant(cli):
     assert json.loads(cli("status", "--json").out)["memories"] == 0
 
 
+def test_a_subject_is_found_shown_and_erased_only_after_a_yes(cli, live, name):
+    space = live.space(name)
+    long = {"role": "user", "content": "a " * 90 + "DANA\x1b[2J\nleft", "metadata": {"n": 5}}
+    first, second, _ = space.say("Dana called.", long, "Lunch.", wait=False)
+    space.request("PUT", "/scratchpad/tasks", {"text": "Write to Dana."})
+    lines = cli("find", "dana").out.splitlines()
+    assert [line.split()[0] for line in lines] == [first, second]
+    assert lines[1].endswith("user  ..." + "a " * 25 + "DANA\\u001b[2J left")
+    assert json.loads(cli("find", "--order=desc", "--limit=1", "--json").out)["text"] == "Lunch."
+    assert cli("find", "--filter", '{"metadata": {"n": {"gt": 3}}}').out.split()[0] == second
+
+    assert cli("forget", "--matching", "dana", "--dry-run").out.splitlines() == lines
+    for unclear in (["--matching=dana"], [first, "--dry-run"], ["--filter={", "-y"]):
+        assert cli("forget", *unclear).code == 2
+    for empty in ("--matching=", "--filter={}"):
+        assert cli("forget", empty, "--yes").code == 1
+    declined = cli("forget", "--matching", "dana", stdin=b"n\n", tty=True)
+    assert declined.err.splitlines()[:2] == lines
+    assert (declined.code, len(space.listed())) == (1, 3)
+    agreed = cli("forget", "--matching", "dana", stdin=b"y\n", tty=True)
+    assert agreed.out.strip() == "Erased 2 memories."
+    assert "The scratchpad block tasks also holds these words" in agreed.err
+    assert [memory["text"] for memory in space.listed()] == ["Lunch."]
+
+
 def test_an_import_names_a_bad_record_counts_it_and_succeeds(cli, tmp_path):
     (tmp_path / "chat.jsonl").write_text(json.dumps(CHAT[0]) + "\n{oops\n")
     assert cli("import", "chat.jsonl") == (

@@ -59,6 +59,21 @@ def test_lists_page_and_filter(memory):
         assert [note.text for note in memory.memories(filter=only)] == ["A rule"]
 
 
+def test_a_subject_is_found_previewed_and_forgotten(memory):
+    ids = memory.add("s", map(user, ["Dana called.", "Lunch.", "100% DANA"])).ids
+    [due] = memory.remember("Pay", metadata={"bill": {"due": MARCH}}).ids
+    assert [each.id for each in memory.memories(q="dana", order="desc")] == [ids[2], ids[0]]
+    [bill] = memory.memories(filter={"metadata": {"bill.due": {"gte": MARCH}}})
+    assert bill.id == due
+    preview = memory.forget_matching(q="dana", dry_run=True, wait=True)
+    assert preview == api.Forgotten(count=2, ids=[ids[0], ids[2]], bytes_gone=False)
+    for unclear in ({}, {"ids": due}, {"q": "dana", "ids": []}):
+        with pytest.raises(api.InvalidError):
+            memory.forget_matching(**unclear)
+    assert memory.forget_matching(ids=preview.ids, wait=True).bytes_gone
+    assert [each.text for each in memory.memories()] == ["Lunch.", "Pay"]
+
+
 @pytest.mark.parametrize("empty", [{"kinds": []}, {"session": ""}, {"metadata": {}}])
 def test_an_empty_filter_is_refused_rather_than_read_as_everything(memory, empty):
     with pytest.raises(api.InvalidError):

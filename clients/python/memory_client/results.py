@@ -12,10 +12,15 @@ NoteKind = Literal["semantic", "episodic", "procedural"]
 Kind = Literal["message", NoteKind]
 Origin = Literal["api", "chat", "import", "tool", "reviewer"]
 Role = Literal["system", "developer", "user", "assistant", "tool"]
+_Value = str | int | float | bool
 
 
 class Filter(TypedDict, total=False):
-    """Conditions that a memory must all meet. `since` and `until` are inclusive."""
+    """Conditions that a memory must all meet. `since` and `until` are inclusive.
+
+    `q` is a string in the text, in any case. A key of `metadata`, such as "trip.city", takes a
+    value, a list of which any will do, or a range such as `{"gt": 1, "lte": 9}`.
+    """
 
     session: str
     exclude_session: str
@@ -25,7 +30,8 @@ class Filter(TypedDict, total=False):
     memory: str
     since: datetime | str
     until: datetime | str
-    metadata: Mapping[str, str | int | float | bool]
+    metadata: Mapping[str, _Value | Sequence[_Value] | Mapping[str, float | datetime | str]]
+    q: str
 
 
 @dataclass(frozen=True)
@@ -199,7 +205,26 @@ class Excerpt(_Result):
     matches: list[Match] = field(default_factory=list)
 
 
-_LISTS: dict[str, type[_Result]] = {"snippets": Snippet, "matches": Match}
+@dataclass(frozen=True, kw_only=True)
+class Kept(_Result):
+    """A scratchpad block or a session's title that holds the words, and is not erased."""
+
+    type: Literal["scratchpad", "title"]
+    session: str | None = None
+    name: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forgotten(_Result):
+    """The memories that were erased, or would be. `bytes_gone` says that `wait` saw them go."""
+
+    count: int
+    ids: list[str]
+    kept: list[Kept] = field(default_factory=list)
+    bytes_gone: bool = False
+
+
+_LISTS: dict[str, type[_Result]] = {"snippets": Snippet, "matches": Match, "kept": Kept}
 
 
 def _value(name: str, value: Any) -> Any:

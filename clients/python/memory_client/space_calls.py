@@ -7,6 +7,8 @@ from operator import attrgetter, itemgetter
 from types import EllipsisType
 from typing import Any, Literal
 
+import httpx2
+
 from memory_client.arguments import (
     SpacePaths,
     ignore_body,
@@ -16,9 +18,11 @@ from memory_client.arguments import (
 )
 from memory_client.calls import Call, encode, iso_time
 from memory_client.decorators import listing, operation
+from memory_client.errors import InvalidError
 from memory_client.results import (
     Excerpt,
     Filter,
+    Forgotten,
     Imported,
     Json,
     Memory,
@@ -88,9 +92,18 @@ class SpaceCalls(SpacePaths):
         return Call("GET", path, Memory._read, without_none(format=format, order=order))
 
     @listing
-    def memories(self, *, filter: Filter | None = None) -> Call[Memory]:
-        """List the memories that match `filter`, or all of them."""
+    def memories(
+        self,
+        *,
+        q: str | None = None,
+        filter: Filter | None = None,
+        order: Literal["asc", "desc"] | None = None,
+    ) -> Call[Memory]:
+        """List the memories whose text holds `q`, in any case, and that match `filter`."""
         params = {name: _parameter(value) for name, value in (filter or {}).items()}
+        if q is not None and "q" in params:
+            raise InvalidError("Give q once, either beside filter or inside it.", field="q")
+        params |= without_none(q=q, order=order)
         return Call("GET", self._path("memories"), Memory._read, params)
 
     @operation
@@ -146,6 +159,39 @@ class SpaceCalls(SpacePaths):
         """
         path = self._path("memories", segment(id, "id"))
         return _erase(path, wait, tombstone=None if tombstone else False)
+
+    @operation
+    def forget_matching(
+        self,
+        *,
+        q: str | None = None,
+        ids: Iterable[str] | None = None,
+        filter: Filter | None = None,
+        dry_run: bool = False,
+        wait: bool = False,
+    ) -> Call[Forgotten]:
+        """Erase every memory that meets all the conditions given, or with `dry_run` list them.
+
+        There may be any number of them, so `timeout` does not apply to the erasure.
+        """
+        if isinstance(ids, str):
+            raise InvalidError("ids must be a list of ids.", field="ids")
+
+        def answer(response: httpx2.Response) -> Json:
+            gone = wait and not dry_run and response.status_code != HTTPStatus.ACCEPTED
+            return {**response.json(), "bytes_gone": gone}
+
+        ids = None if ids is None else list(ids)
+        return Call(
+            "POST",
+            self._path("forget"),
+            Forgotten._read,
+            without_none(wait=wait or None),
+            body=json_body(q=q, ids=ids, filter=filter, dry_run=dry_run or None),
+            repeatable=dry_run,
+            no_timeout=not dry_run,
+            extract=answer,
+        )
 
     @operation
     def forget_session(self, session: str, *, wait: bool = False) -> Call[bool]:
