@@ -71,6 +71,16 @@ def test_the_reviewer_is_refused_without_an_llm(live):
     assert space.get()["reviewer"] is False
 
 
+def test_forgetting_a_subject_takes_what_was_written_from_it_for_good(reviewed, llm):
+    reviewed.hear(f"I left {MARKER}.", found({"status": "Is single."}))
+    reviewed.hear("She kept the cat.", found({"cat": f"{MARKER} has the cat."}), session="later")
+    assert ok(reviewed.space.request("POST", "/forget", {"q": MARKER}))["count"] == 2
+    llm.otherwise = found({"cat": f"{MARKER} has the cat."})
+    reviewed.work()
+    assert [memory["text"] for memory in reviewed.space.listed()] == ["She kept the cat."]
+    assert reviewed.service.files_holding(f"{MARKER} has") == []
+
+
 def test_a_space_that_has_not_opted_in_is_never_sent(reviewed, llm):
     reviewed.service.space().say("I live in Porto.", wait=False)
     reviewed.space.say("I live in Porto.", wait=False)
