@@ -8,7 +8,7 @@ from memory_service.domain.errors import InvalidError, TooLargeError
 from memory_service.importers.formats import all_readers
 from memory_service.importers.formats.chats import items_of
 from memory_service.importers.json_values import NOT_JSON, JsonValue, json_values
-from memory_service.importers.message_fields import is_message
+from memory_service.importers.message_fields import NO_CONTENT, NO_ROLE, is_message
 from memory_service.importers.own_export import is_export, read_export
 from memory_service.importers.readers import JsonReader, Options, guarded, listed
 from memory_service.importers.records import (
@@ -51,9 +51,17 @@ def read_json(source: Source, options: Options) -> Iterator[FileRecord]:
     except (InvalidError, TooLargeError):
         yield from held
         raise
-    if all(isinstance(r, Skipped) and r.reason in (_UNKNOWN_RECORD, NOT_JSON) for r in held):
+    if _is_something_else(held, start[0].where):
         raise _unknown(source.name, start[0], first)
     yield from chain(held, records)
+
+
+def _is_something_else(held: list[FileRecord], first_place: str) -> bool:
+    """Say whether a file's first records show that it is no history."""
+    match held:
+        case [Recognised(), Skipped(where, reason)] if where == first_place:
+            return reason in (NO_CONTENT, NO_ROLE)  # one object with an `author`, as package.json
+    return all(isinstance(r, Skipped) and r.reason in (_UNKNOWN_RECORD, NOT_JSON) for r in held)
 
 
 def _unknown(name: str, item: JsonValue | Skipped, first: object) -> InvalidError:

@@ -10,6 +10,8 @@ from memory_service.importers.speakers import ROLES, label_of
 
 ROLE_FIELDS = ("role", "from", "sender", "speaker", "author")
 TIME_FIELDS = ("created_at", "timestamp", "time", "date", "create_time", "createdAt")
+NO_ROLE = "it has no role"
+NO_CONTENT = "it has no content"
 
 _TEXT_FIELDS = ("content", "text", "value", "message")
 _KEPT = ("name", "tool_calls", "tool_call_id", "function_call", "refusal", "metadata")
@@ -43,7 +45,7 @@ def read_message(role_of: Callable[[str, Json], str | None], fields: Json) -> Me
         return _read_typed(fields)
     speaker = first_of(fields, *ROLE_FIELDS)
     if not isinstance(speaker, str) or not speaker.strip():
-        raise BadRecordError("it has no role")
+        raise BadRecordError(NO_ROLE)
     label = label_of(speaker)
     if (role := role_of(speaker.strip(), fields)) is None:
         raise BadRecordError(
@@ -62,7 +64,7 @@ def read_message(role_of: Callable[[str, Json], str | None], fields: Json) -> Me
         body["parts"] = fields["parts"]
     if not (content or body.keys() & _IN_PLACE_OF_TEXT):
         known = any(name in fields for name in _TEXT_FIELDS)
-        raise BadRecordError("empty" if known else "it has no content", routine=known)
+        raise BadRecordError("empty" if known else NO_CONTENT, routine=known)
     former = body | {"role": ROLES.get(label, "user"), "content": content}
     said = former | {"role": role}
     return Message(said, fields.get("id"), first_of(fields, *TIME_FIELDS), id_body=former)

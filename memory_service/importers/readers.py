@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from typing import ClassVar
+from unicodedata import normalize
 
 from memory_service.importers.records import (
     AmbiguousError,
@@ -126,7 +127,7 @@ class MultiUserReader(JsonReader):
         return iter(())
 
     def finish(self) -> Iterator[FileRecord]:
-        chosen = self._users.keys() & self.options.users
+        chosen = self._users.keys() & {normalize("NFC", user) for user in self.options.users}
         if not chosen and len(self._users) > (0 if self.options.users else 1):
             raise AmbiguousError(
                 f"{self.source.name} holds the history of {listed(self._users)}. Choose whose to "
@@ -141,7 +142,7 @@ class MultiUserReader(JsonReader):
 
 def user_of(record: Json) -> str | None:
     user = record.get("user_id", record.get("userId"))
-    return None if user in (None, "") else str(user)
+    return None if user in (None, "") else normalize("NFC", str(user))
 
 
 def guarded(where: str, records: Iterator[FileRecord]) -> Iterator[FileRecord]:

@@ -27,6 +27,7 @@ def read_all(request, tmp_path):
     ("name", "content", "cause"),
     [
         ("package.json", {"name": "app", "version": "1"}, "an object with 'name', 'version'"),
+        ("package.json", {"name": "app", "author": "Ann"}, "an object with 'name', 'author'"),
         ("a.json", "{oops", "not valid JSON"),
         ("a.txt", "café".encode("cp1252"), "--encoding"),
         ("a.pdf", b"%PDF-1.7", "pdftotext"),

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -172,6 +174,11 @@ def test_open_webui_gives_the_current_branch_with_its_calls(chat):
     assert (times(records), list(titles(records).values())) == ([at(0)] * 2, ["Weather"])
 
 
+def test_an_open_webui_chat_with_no_id_keeps_its_ids_when_a_tool_sorts_its_keys():
+    resaved = json.dumps(samples.WEBUI_CHAT, sort_keys=True)
+    assert drafts(read(resaved)) == drafts(read(samples.WEBUI_CHAT))
+
+
 def test_open_webui_reads_an_answer_from_its_output_items():
     output = [
         {"type": "reasoning", "content": [{"type": "output_text", "text": "Hmm."}]},
@@ -230,6 +237,11 @@ def test_several_users_in_one_file_are_never_merged_unasked():
     assert len(set(texts(read(memories, users=("ann", "bob"))))) == 3
     with pytest.raises(InvalidError, match="--user"):
         read([samples.OPEN_WEBUI, samples.OPEN_WEBUI | {"user_id": "u2"}])
+
+
+def test_a_users_id_is_the_same_in_any_normal_form():
+    memories = [{"memory": "Tea", "user_id": "Zoë"}, {"memory": "Figs", "user_id": "Zoe\u0308"}]
+    assert texts(read(memories)) == texts(read(memories, users=("Zoe\u0308",))) == ["Tea", "Figs"]
 
 
 def flat(message):

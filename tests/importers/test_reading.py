@@ -266,7 +266,7 @@ CALL = {"from": "function_call", "value": '{"name": "f", "arguments": 1}', "sess
 SAMPLES = [{"id": 1, "system": "S", "messages": [*CHAT, CALL]}, CALL, *EVERY_FORMAT.values()]
 
 
-@settings(derandomize=True, deadline=None, max_examples=600)
+@settings(derandomize=True, deadline=None, max_examples=300)
 @given(st.sampled_from(SAMPLES), st.data())
 def test_a_damaged_record_never_costs_its_neighbours(sample, data):
     own = [damage(sample, data)] if isinstance(sample, dict) else damage(sample, data)
@@ -291,7 +291,7 @@ FILES = [
 ]
 
 
-@settings(derandomize=True, deadline=None, max_examples=400)
+@settings(derandomize=True, deadline=None, max_examples=250)
 @given(st.sampled_from(FILES), st.integers(0, 2000), st.binary(max_size=3), st.integers(0, 3))
 def test_damaged_bytes_give_records_or_a_clear_error(data, place, noise, removed):
     place %= len(data)

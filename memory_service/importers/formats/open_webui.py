@@ -60,16 +60,23 @@ class OpenWebUi(MultiUserReader):
         } or linked(objects_in(chat, "messages"), "id", "parentId", "timestamp")
         branch = current_branch(nodes, history.get("currentId"))
 
-        # A chat that was saved alone may have no id, but its first message stays the first.
-        first = next((node.message for node in nodes.values()), {})
-        opening = in_form("NFC", [first.get(name) for name in ("id", "timestamp", "content")])
-        own_id = record.get("id") or chat.get("id") or digest(opening)
+        own_id = record.get("id") or chat.get("id") or _id_by_opening(nodes)
         started = unix_time(record.get("created_at") or chat.get("timestamp"))
         convert = partial(_message, ids_as_plain_chat(record, "id", self.options.order))
         conversation = Conversation.of("open-webui", own_id, started)
         title = record.get("title") or chat.get("title")
         yield from conversation.read(where, branch.messages, convert, title)
         yield from branch.skipped(where)
+
+
+def _id_by_opening(nodes: dict[str, Node]) -> str:
+    """Name a chat that was saved with no id after its earliest opening, which no edit removes."""
+    openings = [
+        (str(unix_time(node.time)), key, str(node.message.get("content")))
+        for key, node in nodes.items()
+        if node.parent not in nodes
+    ]
+    return digest(in_form("NFC", min(openings, default=None)))
 
 
 def _node(key: str, message: Json) -> Node:
