@@ -14,6 +14,7 @@ from memory_service.hook.events import Event
 MOST_CHARACTERS = 10_000
 
 _FIRST_BUDGET = 2000
+_END_OF_A_PASTE = 1000
 _SECONDS_TO_STORE = 30
 _ENDS_A_TURN = ("Stop", "SessionEnd", "PreCompact")
 _COMPACTION_MARKS = (b'"subtype":"compact_boundary"', b'"type":"compacted"')
@@ -54,13 +55,20 @@ def _recall(event: Event, service: Connection) -> str:
     """Recall for a prompt, leaving out this session while the agent still has all of it."""
     is_whole = not (event.transcript and _was_compacted(event.transcript))
     others = {"exclude_session": event.session} if is_whole else {}
-    query = event.prompt
+    query = _both_ends(event.prompt)
 
     def recall(budget: int) -> str:
         found = service.ask("recall", query=query, mode="prompt", filter=others, max_tokens=budget)
         return str(found["context"])
 
     return _within_limit(recall)
+
+
+def _both_ends(prompt: str) -> str:
+    """Cut the middle out of a long prompt, which is a paste with the request before or after it."""
+    if len(prompt := prompt.strip()) <= 2 * _END_OF_A_PASTE:
+        return prompt
+    return f"{prompt[:_END_OF_A_PASTE]}\n{prompt[-_END_OF_A_PASTE:]}"
 
 
 def _within_limit(build: Callable[[int], str]) -> str:

@@ -3,10 +3,13 @@
 import io
 import json
 import os
+import re
 import shlex
 import socket
 import subprocess
 import sys
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import pytest
 from structlog.testing import capture_logs
@@ -131,6 +134,19 @@ def test_a_growing_transcript_is_stored_once_and_an_import_adds_nothing(
     assert list(memory.sessions()) == list(other.sessions())
 
 
+def test_what_the_hook_added_is_not_stored_as_said(hook, memory, transcript):
+    block = f"<past_context>\n{FACT}\n</past_context>"
+    added = {"type": "hook_additional_context", "content": [block]}
+    reminder = f"<system-reminder>\n{block}\n</system-reminder>\nGo"
+    attachment = {"type": "attachment", "sessionId": "s1", "attachment": added}
+    transcript.write_text(lines(attachment, code_event(0, "user", reminder)))
+    hook("Stop")
+    item = {"type": "message", "role": "developer", "content": block}
+    transcript.write_text(lines(samples.codex_event(0, "response_item", item)))
+    hook("Stop")
+    assert stored(memory) == [("user", "Go")]
+
+
 def test_turns_that_were_missed_are_caught_up_and_erased_ones_stay_erased(hook, memory, transcript):
     transcript.write_text(lines(*exchanges(5)))
     hook("Stop")
@@ -207,6 +223,51 @@ def test_a_stopped_service_is_reported_and_blocks_nothing(run, event):
     assert (code, out, "Cannot reach the service" in err) == (0, "", True)
 
 
+@pytest.fixture
+def stand_in():
+    """A server that gives every request its `reply`, and keeps the `last` one."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.last = self.path, self.headers["Authorization"], body
+            self.send_response_only(server.reply[0])
+            self.end_headers()
+            self.wfile.write(server.reply[1])
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        thread = Thread(target=server.handle_request, daemon=True)
+        thread.start()
+        yield server
+        thread.join(5)
+
+
+def test_the_key_is_sent_and_of_a_long_paste_only_the_ends(run, event, stand_in, monkeypatch):
+    monkeypatch.setenv("MEMORY_API_KEY", "key")
+    stand_in.reply = 200, b'{"context": ""}'
+    asked = event("UserPromptSubmit", prompt="See: " + "log\n" * 100_000 + QUESTION)
+    assert run("hook", "--url", f"{stand_in.url}/under/", "-s", "é #?", stdin=asked) == (0, "", "")
+    path, authorization, body = stand_in.last
+    assert (path, authorization) == ("/under/v1/spaces/%C3%A9%20%23%3F/recall", "Bearer key")
+    assert re.fullmatch(f"See: [log\n]{{,2000}}{re.escape(QUESTION)}", body["query"])
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ((401, b"{}"), "MEMORY_API_KEY"),
+        ((503, b'{"detail": "The index is closed."}'), "The index is closed."),
+        ((502, b"<html>"), "status 502"),
+        ((200, b"<html>"), "not the service"),
+    ],
+)
+def test_a_refusal_is_reported_and_blocks_nothing(run, event, stand_in, reply, cause):
+    stand_in.reply = reply
+    code, out, err = run("hook", "--url", stand_in.url, stdin=event("SessionStart"))
+    assert (code, out, cause in err) == (0, "", True)
+
+
 def test_wrong_usage_does_not_exit_with_the_code_that_blocks_a_prompt(run):
     assert run("hook", "--spaec", "a")[0] == 1
 
@@ -230,15 +291,16 @@ def test_without_a_space_each_project_has_its_own(run, event, memory, tmp_path, 
 
 
 @pytest.mark.parametrize("host", ["claude-code", "codex"])
-def test_the_printed_configuration_runs_the_hook_and_loads_nothing_heavy(
-    run, memory, event, monkeypatch, tmp_path, host
-):
+def test_the_configuration_is_only_printed_and_holds_no_key(run, monkeypatch, tmp_path, host):
     monkeypatch.setenv("MEMORY_API_KEY", "k" * 32)
-    code, out, err = run("hook", "--print-config", host, "--space", memory.space)
+    code, out, err = run("hook", "--print-config", host)
     hooks = json.loads(out)["hooks"]
     assert (code, "k" * 32 in out + err, list(tmp_path.iterdir())) == (0, False, [])
     assert hooks.keys() >= {"SessionStart", "UserPromptSubmit", "Stop"}
 
+
+def test_the_printed_configuration_runs_the_hook_and_loads_nothing_heavy(run, memory, event):
+    hooks = json.loads(run("hook", "--print-config", "codex", "-s", memory.space)[1])["hooks"]
     memory.remember(FACT, wait=True)
     program, *arguments = shlex.split(hooks["UserPromptSubmit"][0]["hooks"][0]["command"])
     assert program.endswith("memory-service")
