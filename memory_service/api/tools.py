@@ -8,6 +8,7 @@ from pydantic import Field
 from memory_service.api.fields import SPACE, Listing, StrictRequest, View, example, make_router
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.ids import check_id
+from memory_service.service.threads import on_thread
 from memory_service.web.dependencies import CurrentCaller, ReadAccess, UseCases
 from memory_service.web.json_requests import parse_json
 
@@ -42,7 +43,7 @@ def list_tools(
 
 
 @router.post(SPACE + "/tools/{name}")
-def call_tool(
+async def call_tool(
     name: Annotated[str, Path(examples=["recall"])],
     body: ToolCall,
     request: Request,
@@ -53,11 +54,13 @@ def call_tool(
     arguments = body.arguments
     if isinstance(arguments, str):
         depth = request.app.state.settings.max_json_depth
-        arguments = parse_json(arguments.strip().encode() or b"{}", depth, "arguments")
+        arguments = await on_thread(
+            parse_json, arguments.strip().encode() or b"{}", depth, "arguments"
+        )
     if not isinstance(arguments, dict):
         raise InvalidError("arguments must be a JSON object.", field="arguments")
     session = None if body.session is None else check_id(body.session, "session")
-    return ToolResult(content=services.tools.call(access, name, arguments, session))
+    return ToolResult(content=await services.tools.call(access, name, arguments, session))
 
 
 def _for_openai(**function: Any) -> dict[str, Any]:

@@ -20,5 +20,8 @@ def mcp(space: SpaceOption) -> None:
         from memory_service.server.logs import configure_logs
 
         configure_logs("text")  # onto standard error: standard output carries the protocol
-        toolbox = Toolbox(lambda: [tool["function"] for tool in client.tools()], client.call_tool)
+        toolbox = Toolbox(
+            lambda: [tool["function"] for tool in client.tools()],
+            lambda name, arguments: asyncio.to_thread(client.call_tool, name, arguments),
+        )
         asyncio.run(toolbox.serve_stdio())

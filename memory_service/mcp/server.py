@@ -1,6 +1,6 @@
 """The MCP server. The SDK is slow to import, so this module is loaded on first use."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,11 +29,11 @@ _INSTRUCTIONS = (
 class Toolbox:
     """Serves one space's tools over MCP.
 
-    `offered` and `call` lead to the service itself, or to a client of it. Both may block.
+    `offered` and `call` lead to the service itself, or to a client of it. `offered` may block.
     """
 
     offered: Callable[[], Sequence[Mapping[str, Any]]]
-    call: Callable[[str, Mapping[str, Any]], str]
+    call: Callable[[str, Mapping[str, Any]], Awaitable[str]]
 
     async def serve_stdio(self) -> None:
         """Serve over standard input and output until the host closes them."""
@@ -68,7 +68,7 @@ class Toolbox:
         """Run a tool. A failure is a result, which hosts show to the model."""
         failed = True
         try:
-            text = await on_thread(self.call, params.name, params.arguments or {})
+            text = await self.call(params.name, params.arguments or {})
             failed = False
         except MemoryServiceError as error:
             text = error.detail

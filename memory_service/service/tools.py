@@ -1,14 +1,15 @@
 """Carrying out a model's tool calls. Stored text goes back to it only inside the fence."""
 
-import time
+import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
 
 from memory_service.domain.access import Caller, Readable, Writable
-from memory_service.domain.errors import InvalidError, NotFoundError
+from memory_service.domain.errors import InvalidError, NotFoundError, UnavailableError
 from memory_service.domain.filter import Filter
 from memory_service.domain.memory import Draft, Memory, Span
 from memory_service.domain.recall import Found, Query
@@ -19,6 +20,7 @@ from memory_service.service import tool_definitions as tool
 from memory_service.service.memories import Memories
 from memory_service.service.recall import Recall
 from memory_service.service.scratchpad import BlockRef, Scratchpad
+from memory_service.service.threads import on_thread
 from memory_service.service.tool_definitions import TOOLS, Tool, definition
 from memory_service.service.writer import Writer
 from memory_service.text.unicode import storable
@@ -27,7 +29,8 @@ _TOKENS_A_QUOTE, _LEAST_RECALLED = 165, 650  # with room for the ids
 _SCRATCHPAD_TOKENS, _BLOCK_TOKENS = 4000, 100_000
 _CONVERSATION_TOKENS = 6000
 _CHARACTERS_A_TOKEN, _FENCE_TOKENS = 4, 100
-_INDEXING_SECONDS = 2
+_INDEXING_SECONDS, _POLL_SECONDS = 2, 0.02
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +46,7 @@ class Tools:
         names = (n for n, each in TOOLS.items() if each.effect == "reads" or not caller.read_only)
         return [definition(name) for name in names]
 
-    def call(
+    async def call(
         self, access: Readable, name: str, arguments: Mapping[str, Any], session: str | None = None
     ) -> str:
         """Run one tool, and give its result. The model may use the scratchpad of `session`."""
@@ -51,7 +54,15 @@ class Tools:
             raise NotFoundError(f"There is no such tool. Use: {', '.join(TOOLS)}.", field="name")
         if TOOLS[name].effect != "reads":
             access = access.caller.writing(access.name)
-        match _parsed(name, arguments), access:
+        call, ignored = await on_thread(_parsed, name, arguments)
+        if isinstance(call, tool.RememberTool) and isinstance(access, Writable):
+            result = await self._remember(access, call)
+        else:
+            result = await on_thread(self._run, access, call, session)
+        return _joined(result, ignored and f"Ignored, since {name} does not take it: {ignored}.")
+
+    def _run(self, access: Readable, parsed: Tool, session: str | None) -> str:
+        match parsed, access:
             case tool.RecallTool() as call, _:
                 return self._recall(access, call)
             case tool.ReadTextTool() as call, _:
@@ -60,14 +71,12 @@ class Tools:
                 return self._read_conversation(access, call)
             case tool.ReadScratchpadTool() as call, _:
                 return self._read_scratchpad(access, call, session)
-            case tool.RememberTool() as call, Writable() as writable:
-                return self._remember(writable, call)
             case tool.ForgetTool() as call, Writable() as writable:
                 self.memories.erase(writable, self._memory(access, call.id).id, by_model=True)
                 return "Erased. Other memories may say the same; recall again to check."
             case tool.EditScratchpadTool() as call, Writable() as writable:
                 return self._edit_scratchpad(writable, call, session)
-        raise NotImplementedError(name)
+        raise NotImplementedError(type(parsed).__name__)
 
     def _recall(self, access: Readable, call: tool.RecallTool) -> str:
         room = max(call.limit * _TOKENS_A_QUOTE, _LEAST_RECALLED)
@@ -76,13 +85,15 @@ class Tools:
         caveat = _caveat(recalled.pending, recalled.degraded)
         return _joined(recalled.block.text or "Nothing was found.", caveat)
 
-    def _remember(self, access: Writable, call: tool.RememberTool) -> str:
+    async def _remember(self, access: Writable, call: tool.RememberTool) -> str:
         draft = Draft(kind=call.kind, text=call.text, key=call.key or None)
-        written = self.writer.write(access, [draft], by_model=True)
-        # A moment's wait, so that the model's next call can find it.
-        deadline = time.monotonic() + _INDEXING_SECONDS
-        while self.writer.indexed(access, written.ids) is None and time.monotonic() < deadline:
-            time.sleep(0.02)
+        written = await on_thread(self.writer.write, access, [draft], by_model=True)
+        # A moment's wait, so that the model's next call can find it. It is stored either way.
+        with suppress(TimeoutError, UnavailableError):
+            async with asyncio.timeout(_INDEXING_SECONDS):
+                pause = _POLL_SECONDS
+                while await on_thread(self.writer.indexed, access, written.ids) is None:
+                    await asyncio.sleep(pause := pause * 1.3)
         return _joined(f"Remembered, with the id {written.ids[0]}.", _redactions(written.redacted))
 
     def _read_text(self, access: Readable, call: tool.ReadTextTool) -> str:
@@ -175,21 +186,29 @@ class Tools:
             ) from None
 
 
-def _parsed(name: str, arguments: Mapping[str, Any]) -> Tool:
-    """Check a call's arguments. Models give null for one that they mean to leave out."""
-    given = {argument: value for argument, value in arguments.items() if value is not None}
+def _parsed(name: str, arguments: Mapping[str, Any]) -> tuple[Tool, str]:
+    """Check a call's arguments, and name those that are ignored.
+
+    Models give null for one that they mean to leave out, and workflow tools add some of their own.
+    `forget` ignores none, since the caller may have meant it as a condition or a dry run.
+    """
+    given = storable({key: value for key, value in arguments.items() if value is not None})
+    takes = TOOLS[name].model_fields
+    unknown = [one_line(key[:60]) for key in given if key not in takes][:_MOST_NAMED]
+    faults = []
     try:
-        return TOOLS[name].model_validate(storable(given))
+        call = TOOLS[name].model_validate({key: given[key] for key in given if key in takes})
+        if not (unknown and isinstance(call, tool.ForgetTool)):
+            return call, ", ".join(unknown)
     except ValidationError as error:
-        faults = "; ".join(map(_fault, error.errors()[:5]))
-        takes = ", ".join(TOOLS[name].model_fields)
-        raise InvalidError(f"{faults}. {name} takes: {takes}.", field="arguments") from None
+        faults = [_fault(failure) for failure in error.errors()[:_MOST_NAMED]]
+    faults += [f"{key} is not an argument" for key in unknown]
+    raise InvalidError(f"{'; '.join(faults)}. {name} takes: {', '.join(takes)}.", field="arguments")
 
 
 def _fault(failure: Mapping[str, Any]) -> str:
     plainly = {
         "missing": "is required",
-        "extra_forbidden": "is not an argument",
         "string_pattern_mismatch": "cannot be blank",
     }
     words = plainly.get(failure["type"]) or failure["msg"].removeprefix("Value error, ")

@@ -1,5 +1,6 @@
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from memory_service.client import Client
 from memory_service.domain.errors import InvalidError
 from memory_service.text.fence_tags import CLOSE, without_blocks
-from tests.live import ok
+from tests.live import eventually, ok
 
 READING = ["recall", "read_scratchpad", "read_text", "read_conversation"]
 
@@ -148,7 +149,7 @@ def test_a_long_text_can_be_paged_grepped_and_searched(live):
             422,
             "query is required; q is not an argument. recall takes: query",
         ),
-        ("recall", {"query": "tea", "space": "other"}, 422, "space is not an argument"),
+        ("forget", {"id": "n", "dry_run": True}, 422, "dry_run is not an argument"),
         ("recall", {"query": " "}, 422, "query cannot be blank"),
         ("recall", {"query": "tea", "limit": 99}, 422, "limit should be less than or equal to 50"),
         ("recall", '{"query": "te', 422, "arguments is not valid JSON"),
@@ -167,6 +168,26 @@ def test_an_error_says_how_to_correct_the_call(live, tool, arguments, status, wo
     response = space.request("POST", f"/tools/{tool}", {"arguments": arguments})
     assert response.status_code == status
     assert words in response.json()["detail"]
+
+
+def test_an_unknown_argument_is_ignored_and_named(live):
+    space, other = live.space(), live.space()
+    body = {"arguments": {"text": "Tea.", "toolCallId": "call_1", "space": other.name}}
+    content = ok(space.request("POST", "/tools/remember", body))["content"]
+    assert content.endswith("Ignored, since remember does not take it: toolCallId, space.")
+    assert ([note["text"] for note in space.listed()], other.listed()) == (["Tea."], [])
+
+
+def test_remember_holds_no_thread_while_it_waits(start, monkeypatch):
+    monkeypatch.setattr("memory_service.service.tools._INDEXING_SECONDS", 60)
+    live = start(worker=False)
+    space = live.space()
+    with ThreadPoolExecutor(14) as pool:  # more than the server has threads
+        calls = [pool.submit(call, space, "remember", text=f"Fact {n}.") for n in range(14)]
+        eventually(lambda: len(space.listed()) == 14)
+        assert not any(each.done() for each in calls)
+        live.runtime.worker.drain()
+    assert all(each.result().startswith("Remembered") for each in calls)
 
 
 def test_a_read_only_key_has_only_the_reading_tools(start):

@@ -49,7 +49,7 @@ def check_the_tools_work(live, space, connection):
         connection,
         ("remember", {"text": "Alex lives in 杭州."}),
         ("recall", {"query": "Where does Alex live?"}),
-        ("recall", {"query": "home", "space": "other"}),
+        ("forget", {"id": "home", "space": "other"}),
         ("search", {}),
     )
     functions = [tool["function"] for tool in ok(live.http.get("/v1/tools"))["items"]]
