@@ -29,6 +29,8 @@ class Reply:
     finish_reason: str | None = None
     hold_after: int | None = None
     break_after: int | None = None
+    reasoning: str | None = None
+    refusal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,16 @@ class Raw:
     body: str
     status: int = 200
     content_type: str = "application/json"
+    retry_after: int | None = None
+
+
+def events(*bodies, named=False):
+    """A stream of these server-sent events. With `named`, each is named after its type."""
+    lines = (f"event: {b['type']}\n" if named else "" for b in bodies)
+    text = "".join(
+        f"{name}data: {json.dumps(b)}\n\n" for name, b in zip(lines, bodies, strict=True)
+    )
+    return Raw(text, content_type="text/event-stream")
 
 
 STALL = object()  # no answer until `release` is set, or the caller hangs up
@@ -117,8 +129,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self._send(Raw(json.dumps(_completion(reply, request))))
             case Refusal(status, message, code, retry_after):
                 error = {"message": message, "type": "scripted_error", "param": None, "code": code}
-                headers = {} if retry_after is None else {"Retry-After": retry_after}
-                self._send(Raw(json.dumps({"error": error}), status), headers)
+                self._send(Raw(json.dumps({"error": error}), status, retry_after=retry_after))
             case Raw() as raw:
                 self._send(raw)
             case _:
@@ -139,10 +150,12 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
 
-    def _send(self, raw, headers=None):
+    def _send(self, raw):
         body = raw.body.encode()
         about = {"Content-Type": raw.content_type, "Content-Length": len(body)}
-        self._begin(raw.status, about | (headers or {}))
+        self._begin(
+            raw.status, about | ({"Retry-After": raw.retry_after} if raw.retry_after else {})
+        )
         self.wfile.write(body)
 
     def _stream(self, reply, request):
@@ -151,7 +164,7 @@ class _Handler(BaseHTTPRequestHandler):
             if number == reply.break_after:
                 return
             if number == reply.hold_after:
-                self.server.release.wait(60)
+                self._stall(self.server.release, self.server.hung_up)
             data = f"data: {event}\n\n".encode()
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
         self.wfile.write(b"0\r\n\r\n")
@@ -177,8 +190,14 @@ def _finish_reason(reply):
     return reply.finish_reason or ("tool_calls" if reply.calls else "stop")
 
 
+def _beside_the_text(reply):
+    fields = {"reasoning_content": reply.reasoning, "refusal": reply.refusal}
+    return {name: value for name, value in fields.items() if value}
+
+
 def _completion(reply, request):
     message = {"role": "assistant", "content": reply.text}
+    message |= _beside_the_text(reply)
     if reply.calls:
         message["tool_calls"] = _calls(reply, request)
     choice = {"index": 0, "message": message, "finish_reason": _finish_reason(reply)}
@@ -186,7 +205,8 @@ def _completion(reply, request):
 
 
 def _chunks(reply, request):
-    deltas = [{"content": word} for word in re.findall(r"\s*\S+|\s+", reply.text or "")]
+    texts = _beside_the_text(reply) | {"content": reply.text or ""}
+    deltas = [{name: w} for name, text in texts.items() for w in re.findall(r"\s*\S+|\s+", text)]
     for index, call in enumerate(_calls(reply, request)):
         name, arguments = call["function"].values()
         pieces = [{**call, "function": {"name": name, "arguments": arguments[:3]}}]

@@ -1,5 +1,5 @@
-"""The OpenAI-compatible chat API: it adds memory to a request and passes it to the LLM.
+"""The chat APIs of OpenAI and Anthropic: they add memory to a request and pass it to the LLM.
 
-Start at `chat_completions` in `routes.py`. `request.py` says which fields are passed on, and
-`streaming.py` relays a streamed answer.
+Start at `_answer` in `routes.py`, which all three share. `completions.py`, `responses.py` and
+`messages.py` each say which of an API's fields are passed on, and what its answers look like.
 """

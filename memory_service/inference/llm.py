@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -29,6 +29,11 @@ _ADVICE = {
     429: "Its rate limit or its quota is used up.",
 }
 
+# An answer that was cut short is asked for again, with this many times the room.
+_MORE_ROOM = (1, 4)
+_LEAST_OLLAMA_CONTEXT = 16_384
+_OTHER_TOKENIZERS = 1.3
+
 _loading = threading.Lock()
 
 
@@ -50,21 +55,30 @@ class PromptTooLongError(LlmError):
 class Llm:
     """The configured LLM, and how to reach it.
 
-    `timeout` is the longest silence, in seconds, that a call waits through.
+    `timeout` is the longest silence, in seconds, that a call waits through. `extra_params` name
+    the fields that a chat request may pass to it beyond the usual ones.
     """
 
     model: str
     api_base: str | None = None
     api_key: str | None = field(default=None, repr=False)
     timeout: float = 120
+    extra_params: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, settings: Settings) -> "Llm | None":
-        """Return the LLM that the settings name, or None."""
-        if settings.llm_model is None:
+    def of(cls, settings: Settings, asked: str = "") -> "Llm | None":
+        """Return the model that was `asked` for if the owner lists it, else the usual one or None.
+
+        The address and the key go only to models of the usual one's provider.
+        """
+        if (usual := settings.llm_model) is None:
             return None
+        model = asked if asked in settings.llm_models else usual
+        llm = cls(model, timeout=settings.llm_timeout, extra_params=settings.llm_extra_params)
+        if model != usual and not ("/" in usual and model.startswith(usual.split("/")[0] + "/")):
+            return llm
         key = settings.llm_api_key.get_secret_value() if settings.llm_api_key else None
-        return cls(settings.llm_model, settings.llm_api_base, key, settings.llm_timeout)
+        return replace(llm, api_base=settings.llm_api_base, api_key=key)
 
     def connection(self) -> dict[str, Any]:
         """Return LiteLLM's arguments for every call. The queue or the client does retries."""
@@ -81,19 +95,40 @@ class Llm:
             "drop_params": True,
         }
 
+    def context_for(self, prompt_tokens: int, answer_tokens: int) -> dict[str, int]:
+        """Return the argument that asks Ollama for room, without which it cuts a prompt silently.
+
+        Sizes are powers of two, since Ollama loads the model again for each new one.
+        """
+        if not self.model.startswith(("ollama/", "ollama_chat/")):
+            return {}
+        needed = int(prompt_tokens * _OTHER_TOKENIZERS) + answer_tokens
+        return {"num_ctx": max(1 << (needed - 1).bit_length(), _LEAST_OLLAMA_CONTEXT)}
+
     def complete(self, messages: Sequence[Mapping[str, str]], *, use: str, max_tokens: int) -> str:
-        """Call the LLM, and return its text, never empty. `use` labels the token metrics."""
+        """Call the LLM, and return its whole text, never empty. `use` labels the token metrics."""
+        for times in _MORE_ROOM:
+            text, finish_reason = self._ask(messages, use, max_tokens * times)
+            if finish_reason == "length":
+                continue
+            if not isinstance(text, str) or not text.strip():
+                raise LlmError("The LLM's answer had no text.")
+            return text.strip()
+        raise LlmError(f"The LLM's answer was cut short at {max_tokens * _MORE_ROOM[-1]:,} tokens.")
+
+    def _ask(
+        self, messages: Sequence[Mapping[str, str]], use: str, max_tokens: int
+    ) -> tuple[object, str]:
+        size = sum(count_tokens(message["content"]) for message in messages)
+        arguments = self.connection() | self.context_for(size, max_tokens)
         try:
             response = litellm().completion(
-                messages=list(messages), max_tokens=max_tokens, **self.connection()
+                messages=list(messages), max_tokens=max_tokens, store=False, **arguments
             )
             count_usage(use, response.model_dump().get("usage"))
-            text = response.choices[0].message.content
+            return response.choices[0].message.content, response.choices[0].finish_reason
         except Exception as error:
             raise self.translate(error) from None
-        if not isinstance(text, str) or not text.strip():
-            raise LlmError("The LLM's answer had no text.")
-        return text.strip()
 
     def translate(self, error: Exception) -> LlmError:
         """Turn LiteLLM's error into one of ours that names the setting to check."""
@@ -117,10 +152,14 @@ def count_usage(use: str, usage: Mapping[str, Any] | None) -> None:
             LLM_TOKENS.labels(use, direction).inc(tokens)
 
 
-def litellm() -> Any:
-    """Import and return LiteLLM. The first call takes seconds, so keep it off the event loop."""
+def litellm(module: str = "") -> Any:
+    """Import and return LiteLLM, or one of its modules.
+
+    The first call takes seconds, so keep it off the event loop.
+    """
     with _loading:
-        return _imported()
+        library = _imported()
+    return importlib.import_module(f"litellm.{module}") if module else library
 
 
 @cache

@@ -6,4 +6,5 @@
 2. `budget` decides what fits, counting by `cost` and choosing the newest turns by `window`.
 3. `searches` says what to recall into the room that is left.
 4. `layout` puts the messages in order, and `formats` gives them a provider's shape.
+5. On the chat routes, `tool_loop` adds the steps that followed the user's request.
 """

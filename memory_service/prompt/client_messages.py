@@ -11,10 +11,11 @@ from memory_service.prompt.cost import Message
 
 def read_client_messages(
     messages: Sequence[Message], ids: Sequence[str | None], now: datetime
-) -> Conversation:
-    """Group the messages. `ids` are those under which they are stored, place for place.
+) -> tuple[Conversation, list[TurnGroup]]:
+    """Group the messages, as a conversation up to the user's last request and the steps after it.
 
-    A group's `seq` is its place in the list, not in a stored session.
+    `ids` are those under which they are stored, place for place. A group's `seq` is its place in
+    the list, not in a stored session.
     """
     system = tuple(takewhile(lambda m: m.get("role") in ("system", "developer"), messages))
     runs: list[tuple[int, list[PromptTurn]]] = []
@@ -25,15 +26,16 @@ def read_client_messages(
         else:
             runs.append((place + 1, [turn]))
     groups = [TurnGroup(seq, tuple(turns)) for seq, turns in runs]
-    requests = [group for group in groups if group.is_request]
-    current = groups.pop() if groups and groups[-1].is_request else None
-    return Conversation(
+    requests = [place for place, group in enumerate(groups) if group.is_request]
+    if not requests:
+        return Conversation(system=system, earlier=iter(())), groups
+    talk = Conversation(
         system=system,
-        current=current,
-        earlier=reversed(groups),
-        goal=requests[-1] if requests and current is None else None,
-        opening=_as_memory(requests[0], now) if len(requests) > 1 else None,
+        current=groups[requests[-1]],
+        earlier=reversed(groups[: requests[-1]]),
+        opening=_as_memory(groups[requests[0]], now) if len(requests) > 1 else None,
     )
+    return talk, groups[requests[-1] + 1 :]
 
 
 def _as_memory(group: TurnGroup, now: datetime) -> Memory:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from memory_service.domain.messages.content import is_reasoning
 from memory_service.text.tokens import count_tokens
 
 Message = Mapping[str, Any]
@@ -16,6 +17,10 @@ PER_PROMPT = 3
 PER_ATTACHMENT = 1200
 # A call's id may be replaced after it was counted, by one of at most this size.
 _SHORTEST_ID = 4
+# Signatures and encrypted reasoning are long, but are not words that the model reads.
+_OPAQUE_FIELDS = ("provider_specific_fields", "extra_content", "reasoning_items", "cache_control")
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking_blocks", "reasoning_details")
+_SIGNATURE_IN_ID = "__thought__"  # LiteLLM puts Gemini's after this, in a call's id
 
 
 def text_of(message: Message) -> str:
@@ -38,18 +43,40 @@ def prompt_cost(messages: Iterable[Message]) -> int:
 
 
 def message_cost(message: Message) -> int:
-    return PER_MESSAGE + sum(_field_cost(*field) for field in message.items() if field[1])
+    # The same reasoning may stand in several fields, of which a provider is sent one.
+    reasoning = max(_reasoning_cost(message.get(name)) for name in _REASONING_FIELDS)
+    return PER_MESSAGE + reasoning + sum(_field_cost(*each) for each in message.items() if each[1])
+
+
+def _reasoning_cost(value: object) -> int:
+    if isinstance(value, list):
+        return sum(map(_reasoning_cost, value))
+    if isinstance(value, dict):
+        return _reasoning_cost([value.get(name) for name in ("thinking", "text", "summary")])
+    return count_tokens(value) if isinstance(value, str) else 0
+
+
+def _part_cost(part: Any) -> int:
+    if is_text(part):
+        return 1 + count_tokens(part["text"])
+    reasons = isinstance(part, dict) and is_reasoning(str(part.get("type")))
+    return 1 + _reasoning_cost(part) if reasons else PER_ATTACHMENT
+
+
+def _id_cost(call_id: object) -> int:
+    unsigned = call_id.partition(_SIGNATURE_IN_ID)[0] if isinstance(call_id, str) else call_id
+    return max(json_cost(unsigned), _SHORTEST_ID)
 
 
 def _field_cost(name: str, value: Any) -> int:
-    if name == "role":
+    if name == "role" or name in _OPAQUE_FIELDS or name in _REASONING_FIELDS:
         return 0
     if name == "content" and isinstance(value, list):
-        return sum(1 + count_tokens(p["text"]) if is_text(p) else PER_ATTACHMENT for p in value)
+        return sum(map(_part_cost, value))
     if name == "tool_calls" and isinstance(value, list):
         return sum(map(_call_cost, value))
     if name == "tool_call_id":
-        return max(json_cost(value), _SHORTEST_ID)
+        return _id_cost(value)
     return json_cost(value) + (name != "content")
 
 
@@ -59,8 +86,7 @@ def _call_cost(call: Any) -> int:
     arguments = function.get("arguments")
     # Many templates, and Anthropic's shape, parse the arguments and write them out afresh.
     size = max(json_cost(arguments), json_cost(as_object(arguments)))
-    call_id = max(json_cost(call.get("id")), _SHORTEST_ID)
-    return PER_CALL + call_id + json_cost(function.get("name")) + size
+    return PER_CALL + _id_cost(call.get("id")) + json_cost(function.get("name")) + size
 
 
 def as_object(arguments: object) -> dict[str, Any]:

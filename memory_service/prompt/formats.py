@@ -9,8 +9,10 @@ from typing import Any
 from memory_service.prompt.conversation import PromptTurn
 from memory_service.prompt.cost import as_object
 
-# Anthropic's messages must start with the user's.
+# Anthropic's messages must start with the user's. If they end with the assistant's, that is taken
+# for the start of the answer, which newer models refuse.
 OPENER = PromptTurn({"role": "user", "content": "[Conversation in progress]"})
+CLOSER = PromptTurn({"role": "user", "content": "[Continue]"})
 
 # The characters that Anthropic allows, and the length that OpenAI does.
 _VALID_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
@@ -41,12 +43,14 @@ def with_valid_ids(turns: Sequence[PromptTurn]) -> list[PromptTurn]:
     return renamed
 
 
-def opened_by_user(turns: list[PromptTurn]) -> list[PromptTurn]:
-    """Add `OPENER` if the first turn is not the user's."""
+def between_users_turns(turns: list[PromptTurn]) -> list[PromptTurn]:
+    """Add `OPENER` if the first turn is not the user's, and `CLOSER` after the assistant's last."""
     first = next((n for n, turn in enumerate(turns) if turn.role != "system"), None)
-    if first is None or turns[first].role == "user":
+    if first is None:
         return turns
-    return [*turns[:first], OPENER, *turns[first:]]
+    opener = [] if turns[first].role == "user" else [OPENER]
+    closer = [CLOSER] if turns[-1].role == "assistant" else []
+    return [*turns[:first], *opener, *turns[first:], *closer]
 
 
 def for_anthropic(turns: Sequence[PromptTurn]) -> tuple[str, list[dict[str, Any]]]:
@@ -59,8 +63,6 @@ def for_anthropic(turns: Sequence[PromptTurn]) -> tuple[str, list[dict[str, Any]
         is_text = all(block["type"] == "text" for block in blocks)
         content = "\n\n".join(block["text"] for block in blocks) if is_text else blocks
         messages.append({"role": "assistant" if is_assistant else "user", "content": content})
-    if messages and messages[-1]["role"] == "assistant":  # which may not end in white space
-        messages[-1]["content"] = messages[-1]["content"].rstrip()
     return system, messages
 
 

@@ -1,6 +1,6 @@
 """Lays a plan out as messages, the stable parts first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memory_service.domain.recall import FencedBlock
 from memory_service.fence.block import enclose, with_block_first
@@ -24,6 +24,10 @@ class Tokens:
     summary: int
     recalled: int
     window: int
+
+    def with_turns(self, turns: list[PromptTurn]) -> "Tokens":
+        added = sum(turn.tokens for turn in turns)
+        return replace(self, total=self.total + added, window=self.window + added)
 
 
 def lay_out(plan: Plan, recalled: FencedBlock) -> list[PromptTurn]:

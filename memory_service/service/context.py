@@ -1,7 +1,7 @@
 """Building the messages to send to a model, within a budget. Nothing here calls an LLM."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from memory_service.domain.access import Readable
@@ -18,9 +18,11 @@ from memory_service.prompt.cost import Message, json_cost
 from memory_service.prompt.layout import Tokens, lay_out, opening_tokens, tally
 from memory_service.prompt.searches import current_request, merge_results, searches_for
 from memory_service.prompt.stored_session import AFTER_LAST_SEQ, read_session, unstored_request
+from memory_service.prompt.tool_loop import fit_steps, leaving_room
 from memory_service.prompt.window import InView, WindowStart
+from memory_service.service.loop_starts import LoopStart, LoopStarts, loop_key
 from memory_service.service.recall import Recall, SearchScope
-from memory_service.store import backlog, blocks, memories, profile, summaries
+from memory_service.store import audit, backlog, blocks, memories, profile, summaries
 from memory_service.store.database import Database, Transaction
 from memory_service.store.spaces import Spaces
 from memory_service.store.transcript import Transcript
@@ -72,8 +74,7 @@ class _SessionState:
 class ContextBuilder:
     """Builds prompts: one read, a plan for the budget, a recall, and then the layout.
 
-    In both calls, `options` are those of the search, whose `text` comes from the conversation.
-    Either may queue a summary job, even for a read-only key.
+    Either call may queue a summary job, even for a read-only key.
     """
 
     database: Database
@@ -81,6 +82,7 @@ class ContextBuilder:
     recall: Recall
     redactor: Redactor
     has_llm: bool
+    loops: LoopStarts = field(default_factory=LoopStarts)
 
     def from_stored_session(
         self,
@@ -94,11 +96,14 @@ class ContextBuilder:
         format: Format = "openai",
         options: Query = _DEFAULT_OPTIONS,
     ) -> Prompt:
-        """Build the prompt for a stored session, ending with `message` if there is one."""
+        """Build the prompt for a stored session, ending with `message` if there is one.
+
+        `options` are those of the search, whose `text` comes from the conversation.
+        """
         check_id(session, "session")
         message = storable(message) if message and message.strip() else None
         start = ({"role": "system", "content": storable(system)},) if system else ()
-        spare = formats.OPENER.tokens if format == "anthropic" else 0
+        spare = formats.OPENER.tokens + formats.CLOSER.tokens if format == "anthropic" else 0
         budget = Budget(max_tokens=max_tokens, overflow=overflow, spare=spare)
 
         # The plan is made inside the read, since it decides how far back to read.
@@ -120,7 +125,7 @@ class ContextBuilder:
 
         turns = formats.with_valid_ids(lay_out(planned, recalled))
         if format == "anthropic":
-            turns = formats.opened_by_user(turns)
+            turns = formats.between_users_turns(turns)
         prompt = Prompt(
             messages=[turn.message for turn in turns],
             quoted=recalled.quoted,
@@ -143,48 +148,85 @@ class ContextBuilder:
         *,
         max_tokens: int,
         tools: object = None,
+        may_loop: bool = False,
         session: str | None = None,
+        is_named: bool = False,
         ids: Sequence[str | None] = (),
-        options: Query = _DEFAULT_OPTIONS,
     ) -> Prompt:
         """Trim a client's own OpenAI messages to the budget, and add memory to them.
 
-        `tools` is any JSON that is sent beside them. `ids` are those under which the messages are
-        stored in `session`, place for place; they tie the window to recall and to the summary.
+        `tools` is any JSON that is sent beside them, and `may_loop` says that the model can call
+        one. `ids` are those under which the messages are stored in `session`, place for place;
+        they tie the window to recall and to the summary. Unless the client chose the session
+        (`is_named`), it may change during a loop.
         """
         budget = Budget(max_tokens=max_tokens, reserved=json_cost(tools) if tools else 0)
-        talk = read_client_messages(messages, ids, self.spaces.clock())
+        whole, steps = read_client_messages(messages, ids, self.spaces.clock())
+        talk, spare = leaving_room(whole, steps, max_tokens - budget.reserved)
+        budget = replace(budget, spare=spare if may_loop or steps else 0)
+        opening = messages[: steps[0].seq - 1] if steps else messages
+        key = loop_key(access.name, session if is_named else None, opening)
+        held = self.loops.get(key) if steps else None
+        start, held = self._up_to_the_request(access, talk, budget, session, held)
+        self.loops.put(key, held)
 
+        if (fitted := fit_steps(steps, max_tokens - start.tokens.total, max_tokens)) is None:
+            raise InvalidError(
+                f"The latest messages do not fit in {max_tokens} tokens, even shortened.",
+                field="messages",
+                max_tokens=max_tokens,
+            )
+        turns = [turn for step in fitted for turn in step.turns]
+        cut = ["goal"] * (talk.current != whole.current) + ["tool_results"] * (fitted != steps)
+        return replace(
+            start,
+            messages=[*start.messages, *(turn.message for turn in turns)],
+            dropped=start.dropped + len(messages) - len(opening) - len(turns),
+            degraded=tuple(dict.fromkeys([*start.degraded, *_reported(cut, ())])),
+            tokens=start.tokens.with_turns(turns),
+        )
+
+    def _up_to_the_request(
+        self,
+        access: Readable,
+        talk: Conversation,
+        budget: Budget,
+        session: str | None,
+        held: LoopStart | None,
+    ) -> tuple[Prompt, LoopStart]:
+        """Build a prompt's start from the memory that is `held`, or afresh. Give that too."""
         standing, state = StandingContext(), _SessionState()
         with STAGE_SECONDS.labels("window").time(), self.database.read() as tx:
-            scope = self.recall.read_scope(tx, access, options.also)
+            audited = audit.end(tx)
+            scope = self.recall.read_scope(tx, access, ())
             if space := scope.own:
                 standing = self._read_standing(tx, space, session, budget.overflow)
+            if held := held if held and space and held.holds(tx, space, standing) else None:
+                standing, audited = held.standing, held.audited
             planned = plan(talk, standing, budget)
             if space and session:
                 transcript = Transcript(tx, space, session)
                 shown = (turn.stored_at.id for group in planned.window for turn in group.turns)
                 first = transcript.first_seq(list(filter(None, shown))[:_IDS_LOOKED_UP])
                 state = _read_state(transcript, planned, first or AFTER_LAST_SEQ, budget.overflow)
-        if not planned.window and not planned.complete:
-            raise InvalidError(
-                f"The latest messages do not fit in {max_tokens} tokens, even shortened.",
-                field="messages",
-                max_tokens=max_tokens,
-            )
         missing = [*planned.cut, *state.warnings, *self._request_summary(access, state)]
-        recalled, unavailable, silence = self._recall_into(planned, scope, options, state.window)
-
+        if held and held.recalled.tokens <= max(planned.recall_room, 0):
+            recalled, silence = held.recalled, None
+        else:
+            recalled, failed, silence = self._recall_into(
+                planned, scope, _DEFAULT_OPTIONS, state.window
+            )
+            held = LoopStart.of(standing, recalled, failed, audited)
         turns = lay_out(planned, recalled)
-        kept = len(planned.system) + sum(len(group.turns) for group in planned.groups)
-        return Prompt(
+        prompt = Prompt(
             messages=[turn.message for turn in turns],
             quoted=recalled.quoted,
             silence=silence,
-            dropped=len(messages) - kept,
-            degraded=_reported(missing, unavailable),
+            dropped=planned.groups[0].seq - len(planned.system) - 1 if planned.groups else 0,
+            degraded=_reported(missing, held.degraded),
             tokens=tally(planned, recalled, turns, budget.reserved),
         )
+        return prompt, held
 
     def _read_standing(
         self, tx: Transaction, space: Space, session: str | None, overflow: Overflow

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
+import sqlalchemy as sa
+
 from memory_service.domain.memory import Memory
 from memory_service.domain.page import Page, page_of
 from memory_service.domain.times import utc_now
@@ -56,6 +58,17 @@ def target_for(memory: Memory) -> str | None:
 def target_for_session(name: str) -> str | None:
     """The session's name, or None if an importer made that from a hash of its opening."""
     return None if IMPORTED_SESSION.fullmatch(name) else name
+
+
+def end(tx: Transaction) -> int:
+    """Find where the log ends, for `changed_since`."""
+    return int(tx.value(sa.select(sa.func.max(audit.c.pk))) or 0)
+
+
+def changed_since(tx: Transaction, space: str, mark: int) -> bool:
+    """Say whether anything in a space was erased or edited since the log ended at `mark`."""
+    since = audit.c.pk > mark, audit.c.space == space, audit.c.action != "export"
+    return tx.value(sa.select(audit.c.pk).where(*since).limit(1)) is not None
 
 
 def page(tx: Transaction, cursor: int, limit: int) -> Page[AuditRecord]:

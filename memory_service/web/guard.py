@@ -87,8 +87,7 @@ class Guard:
 
     def _identify(self, request: Request) -> None:
         if request.scope["path"].startswith(_NEEDS_A_KEY):
-            scheme, _, token = request.headers.get("authorization", "").partition(" ")
-            caller = self._keys.authenticate(token.strip() if scheme.lower() == "bearer" else None)
+            caller = self._keys.authenticate(_key_in(request))
             request.state.caller = caller
             keyless = caller is ANYONE
         else:
@@ -126,6 +125,12 @@ class Guard:
                 field="body",
                 limit=self._limit,
             )
+
+
+def _key_in(request: Request) -> str | None:
+    """Read the bearer token, or else the header in which Anthropic's SDKs send a key."""
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else request.headers.get("x-api-key")
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

@@ -1,9 +1,9 @@
-"""The one place where errors become HTTP: RFC 9457 problem details, or OpenAI's errors."""
+"""The one place where errors become HTTP: RFC 9457 problem details, or a chat API's own errors."""
 
 import re
 from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
@@ -22,8 +22,18 @@ from memory_service.text.unicode import storable
 
 MEDIA_TYPE = "application/problem+json"
 
-_OPENAI_ROUTE = re.compile(r"/v1/spaces/.+/chat/completions|/v1/spaces/[^/]+/models")
+_CHAT_ROUTE = re.compile(
+    r"/v1/spaces/(?:.+/chat/completions|[^/]+/(?:models|responses(?:/.*)?|v1/.*))", re.DOTALL
+)
+_MESSAGES_ROUTE = re.compile(r"/v1/spaces/[^/]+/v1/messages(?:/.*)?", re.DOTALL)
 _OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_ANTHROPIC_TYPES = _OPENAI_TYPES | {
+    402: "billing_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
 _PLAIN_WORDING = {
     "missing": "is required",
     "extra_forbidden": "is not a known field; remove it, or see /docs for the known ones",
@@ -55,11 +65,25 @@ class OpenAiError(BaseModel):
     error: OpenAiProblem
 
 
+class AnthropicProblem(BaseModel):
+    type: str
+    message: str
+
+
+class AnthropicError(BaseModel):
+    """An error of the Messages route."""
+
+    type: Literal["error"]
+    error: AnthropicProblem
+
+
 def respond(request: Request, error: Exception) -> Response:
     """Turn an error into a response, in the shape that the request's route uses."""
     problem, headers = _describe(request, error)
-    if _OPENAI_ROUTE.fullmatch(request.scope["path"]):
-        return _as_openai(problem, getattr(error, "code", None), headers)
+    if _CHAT_ROUTE.fullmatch(request.scope["path"]):
+        status = 400 if problem.status == InvalidError.status else problem.status
+        about = {"param": problem.field, "code": getattr(error, "code", None)}
+        return JSONResponse(chat_error(request, status, problem.detail, about), status, headers)
     body = storable(problem.model_dump(exclude_none=True))
     return JSONResponse(body, problem.status, headers, MEDIA_TYPE)
 
@@ -85,13 +109,24 @@ def invalid(failure: Mapping[str, Any], skip: int = 0, place: str = "") -> Inval
     return InvalidError(f"{field}: {failure['msg'].removeprefix('Value error, ')}.", field=field)
 
 
-def _as_openai(problem: Problem, code: str | None, headers: Mapping[str, str] | None) -> Response:
-    status = 400 if problem.status == InvalidError.status else problem.status
+def chat_error(
+    request: Request, status: int, message: str, about: Mapping[str, str | None]
+) -> dict[str, Any]:
+    """Write an error as the caller's SDK expects it. `about` has OpenAI's other fields."""
+    if _MESSAGES_ROUTE.fullmatch(request.scope["path"]) or "anthropic-version" in request.headers:
+        return anthropic_error(status, message)
+    return openai_error(status, message, **about)
+
+
+def openai_error(status: int, message: str, **about: str | None) -> dict[str, Any]:
     kind = _OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
-    about = OpenAiProblem(
-        message=storable(problem.detail), type=kind, param=problem.field, code=code
-    )
-    return JSONResponse(OpenAiError(error=about).model_dump(), status, headers)
+    error = {"message": message, "type": kind, "param": None, "code": None, **about}
+    return {"error": storable(error)}
+
+
+def anthropic_error(status: int, message: str) -> dict[str, Any]:
+    kind = _ANTHROPIC_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+    return {"type": "error", "error": {"type": kind, "message": storable(message)}}
 
 
 def _describe(request: Request, error: Exception) -> tuple[Problem, Mapping[str, str] | None]:

@@ -1,3 +1,5 @@
+"""What is particular to Chat Completions, or does not depend on the API."""
+
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -9,7 +11,8 @@ import pytest
 from memory_service.domain.errors import UnavailableError
 from memory_service.prompt.cost import json_cost, prompt_cost
 from memory_service.service.chat.exchanges import Chat
-from tests.chatting import assistant, chat_service, dialogue, run_example, sdk, sessions_of, user
+from tests.chat_api.conftest import BUDGET
+from tests.chatting import assistant, dialogue, run_example, sdk, sessions_of, user
 from tests.live import eventually, ok
 from tests.scripted_llm import (
     KEY,
@@ -19,45 +22,13 @@ from tests.scripted_llm import (
     Raw,
     Refusal,
     Reply,
+    events,
     prompt_of,
     scripted_llm,
 )
 
-BUDGET = 1500
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
-WEATHER = {
-    "type": "function",
-    "function": {
-        "name": "weather",
-        "parameters": {"type": "object", "properties": {"city": {"type": "string"}}},
-    },
-}
 both_ways = pytest.mark.parametrize("stream", [False, True])
-
-
-@pytest.fixture(scope="module")
-def running(embedder, tmp_path_factory):
-    data = tmp_path_factory.mktemp("data")
-    with chat_service(data, embedder, context_tokens=BUDGET, max_request_bytes=500_000) as pair:
-        yield pair
-
-
-@pytest.fixture
-def live(running):
-    return running[0]
-
-
-@pytest.fixture
-def llm(running):
-    llm = running[1]
-    llm.reset()
-    yield llm
-    llm.release.set()
-
-
-@pytest.fixture
-def space(live):
-    return live.space()
 
 
 @pytest.fixture
@@ -73,23 +44,6 @@ def ask(client, messages, stream=False, **fields):
         return client.chat.completions.create(**fields).choices[0].message
     with client.chat.completions.stream(**fields) as events:
         return events.get_final_completion().choices[0].message
-
-
-@both_ways
-def test_a_new_conversation_is_given_what_an_earlier_one_said(client, space, llm, stream):
-    llm.script("Hello, Alex.", "You are Alex.")
-    assert ask(client, [user("My name is Alex.")], stream).content == "Hello, Alex."
-    eventually(lambda: space.get()["pending"] == 0)
-    ask(client, [user("What is my name?")], stream)
-
-    assert llm.requests[0]["messages"] == [user("My name is Alex.")]
-    block, question = llm.prompts[1].split("</past_context>")
-    assert "My name is Alex." in block
-    assert question.strip() == "What is my name?"
-    assert sessions_of(space) == [
-        ["My name is Alex.", "Hello, Alex."],
-        ["What is my name?", "You are Alex."],
-    ]
 
 
 def test_the_manuals_example_runs(live, llm, capsys):
@@ -109,26 +63,6 @@ def test_the_reviewer_reads_an_exchange(client, space, llm):
     (note,) = eventually(lambda: space.listed(kinds="semantic"))
     assert note["text"] == "Lives in Porto."
     assert all(said in llm.prompts[1] for said in ("I moved to Porto.", "Lovely."))
-
-
-@both_ways
-def test_a_tool_loop_passes_through_and_is_stored_once(client, space, llm, stream):
-    calls = (("weather", {"city": "Porto"}), ("weather", {"city": "Oslo"}))
-    llm.script(Reply(calls=calls), "Go to Porto.")
-    history = [user("Where is it warm?")]
-    history.append(answer := ask(client, history, stream, tools=[WEATHER]))
-    history += [
-        {"role": "tool", "tool_call_id": call.id, "content": degrees}
-        for call, degrees in zip(answer.tool_calls, ("21 C", "3 C"), strict=True)
-    ]
-    ask(client, history, stream, tools=[WEATHER])
-
-    assert llm.requests[1]["tools"] == [WEATHER]
-    asked = 'weather({"city": "Porto"})\nweather({"city": "Oslo"})'
-    assert sessions_of(space) == [["Where is it warm?", asked, "21 C", "3 C", "Go to Porto."]]
-    session = space.listed("/sessions")[0]["id"]
-    rebuilt = ok(space.request("POST", f"/sessions/{session}/context"))["messages"]
-    assert [call["id"] for call in rebuilt[1]["tool_calls"]] == [c.id for c in answer.tool_calls]
 
 
 def test_usage_passes_through(client):
@@ -171,25 +105,6 @@ def test_a_long_history_is_trimmed_with_tools_counted_and_its_start_recalled(cli
     assert prompt_cost(sent) + json_cost(tools) <= BUDGET < prompt_cost(history)
     assert "4471" in sent[-1]["content"]
     assert [len(texts) for texts in sessions_of(space)] == [len(history) + 1]
-
-
-def test_a_message_over_the_budget_is_refused_and_not_stored(client, space, llm):
-    with pytest.raises(openai.BadRequestError, match="MEMORY_CONTEXT_TOKENS") as caught:
-        ask(client, [user("word " * 2 * BUDGET)])
-    assert caught.value.code == "context_length_exceeded"
-    assert (sessions_of(space), llm.requests) == ([], [])
-
-
-@both_ways
-def test_a_no_memory_model_neither_stores_nor_recalls(client, space, llm, stream):
-    space.note("Always answer in French.", kind="procedural")
-    space.note("The title is Zebra.")
-    remembering, forgetful = (model.id for model in client.models.list())
-    ask(client, [user("Suggest a title.")], stream, model=forgetful)
-    assert (llm.prompts, sessions_of(space)) == (["Suggest a title."], [])
-    ask(client, [user("Suggest a title.")], stream, model=remembering)
-    assert "French" in llm.prompts[1]
-    assert "Zebra" in llm.prompts[1]
 
 
 @both_ways
@@ -266,33 +181,70 @@ def test_an_upstream_that_sends_no_completion_is_an_error(client, space, llm, st
     assert sessions_of(space) == [["Hi"]]
 
 
+def chunk(index, finish_reason=None, **delta):
+    choices = [{"index": index, "delta": delta, "finish_reason": finish_reason}]
+    return {"id": "c", "object": "chat.completion.chunk", "created": 1, "choices": choices}
+
+
+@pytest.mark.parametrize("usage", [False, True])
+@pytest.mark.parametrize("order", ["000111", "010101", "011100", "101001"])
+def test_each_choice_of_a_stream_arrives_whole_and_the_first_is_stored(
+    client, space, llm, order, usage
+):
+    choices = [
+        iter([chunk(n, role="assistant", content=word), chunk(n, content="!"), chunk(n, ending)])
+        for n, (word, ending) in enumerate([("Heads", "stop"), ("Tails", "length")])
+    ]
+    llm.script(events(*(next(choices[int(n)]) for n in order)))
+    fields = {"n": 2, "stream": True, "stream_options": {"include_usage": usage}}
+    heard = ["", ""]
+    for each in client.chat.completions.create(model="any", messages=[user("Toss.")], **fields):
+        for choice in each.choices:
+            heard[choice.index] += (choice.delta.content or "") + (choice.finish_reason or "")
+    assert heard == ["Heads!stop", "Tails!length"]
+    assert sessions_of(space) == [["Toss.", "Heads!"]]
+
+
+@pytest.mark.parametrize(
+    "deltas",
+    [
+        [
+            {"function_call": {"name": "run", "arguments": "l"}},
+            {"function_call": {"arguments": "s"}},
+        ],
+        [
+            {
+                "tool_calls": [
+                    {
+                        "index": 0,
+                        "id": "c",
+                        "type": "custom",
+                        "custom": {"name": "run", "input": "l"},
+                    }
+                ]
+            },
+            {"tool_calls": [{"index": 0, "custom": {"input": "s"}}]},
+        ],
+    ],
+)
+def test_a_streamed_call_of_another_kind_is_stored(space, llm, deltas):
+    llm.script(events(*(chunk(0, **delta) for delta in deltas), chunk(0, "tool_calls")))
+    space.request("POST", "/chat/completions", {"messages": [user("Go.")], "stream": True})
+    assert sessions_of(space) == [["Go.", "run(ls)"]]
+
+
 def test_a_model_may_stream_an_empty_answer(client, llm):
     llm.script(Reply(""))
     chunks = client.chat.completions.create(model="any", messages=[user("Hi")], stream=True)
     assert [chunk.choices[0].finish_reason for chunk in chunks][-1] == "stop"
 
 
-def test_the_sdks_own_retry_stores_the_turn_once(live, space, llm):
-    llm.script(Refusal(500))
-    with sdk(live, space, max_retries=1) as client:
-        ask(client, [user("Hi")])
-    assert (len(llm.requests), sessions_of(space)) == (2, [["Hi", "Noted."]])
-
-
-def test_a_stream_that_breaks_ends_in_an_error_and_its_half_is_not_stored(client, space, llm):
-    llm.script(Reply("One two three four", break_after=2))
-    with pytest.raises(openai.APIError, match="LLM"):
-        ask(client, [user("Count.")], stream=True)
-    assert sessions_of(space) == [["Count."]]
-
-
 def test_after_a_hang_up_only_what_the_client_kept_is_stored(client, space, llm):
-    llm.script(Reply("word " * 20_000, hold_after=3))
+    llm.script(Reply("word " * 9, hold_after=3))
     fields = {"model": "any", "messages": [user("Talk.")], "stream": True}
     with client.chat.completions.create(**fields) as chunks:
         heard = next(chunks).choices[0].delta.content  # while the model is still held
     assert sessions_of(space) == [["Talk."]]
-    llm.release.set()
     assert llm.hung_up.wait(30)
 
     ask(client, dialogue("Talk.", heard, "Enough."))
@@ -349,6 +301,8 @@ def test_half_an_emoji_is_handled_in_both_directions(space, llm):
         ({"messages": [{"role": "wizard"}]}, {}, 400, "messages.0.role"),
         ({"messages": [user([{"text": "Hi"}])]}, {}, 400, "messages.0.content.0"),
         ({"messages": [assistant(None, tool_calls=[1])]}, {}, 400, "messages.0.tool_calls.0"),
+        ({"messages": [user("Hi")], "n": 128}, {}, 400, "n"),
+        ({"messages": [user("Hi")]}, {"X-Memory-Max-Tokens": "0"}, 400, "X-Memory-Max-Tokens"),
         ({"messages": [user("Hi")], "temperature": "hot"}, {}, 400, "temperature"),
         ({"messages": [user("Hi")]}, {"X-Memory-Session": ".."}, 400, "X-Memory-Session"),
         ({"messages": [user("Hi")]}, {"X-Memory-Session": ""}, 400, "X-Memory-Session"),
@@ -366,25 +320,12 @@ def test_a_bad_request_gets_openais_error(space, llm, body, headers, status, par
     assert (sessions_of(space), llm.requests) == ([], [])
 
 
-def test_keys_apply_and_a_read_only_one_recalls_but_stores_nothing(start, llm):
-    live = start(**llm.settings, api_key="master-key-of-the-test", llm_timeout=1)
-    space, other = live.space("alex"), live.space("bea")
-    space.note("Alex lives in Porto.")
-    key = ok(live.http.post("/v1/keys", json={"spaces": "alex", "read_only": True}))["key"]
-
-    with sdk(live, space, key) as client:
-        assert ask(client, [user("Where does Alex live?")]).content == "Noted."
-        llm.script(STALL)
-        with pytest.raises(openai.InternalServerError, match="MEMORY_LLM_TIMEOUT") as caught:
-            ask(client, [user("Hello?")])
-    assert "Porto" in llm.prompts[0]
-    assert (caught.value.status_code, sessions_of(space)) == (504, [])
-    with sdk(live, other, key) as client, pytest.raises(openai.PermissionDeniedError):
-        ask(client, [user("Hi")], model=":no-memory")
-    with sdk(live, space, "wrong") as client, pytest.raises(openai.AuthenticationError) as caught:
-        client.models.list()
-    assert caught.value.type == "authentication_error"
-    assert len(llm.requests) == 2
+def test_a_silent_model_times_out(start, llm):
+    live = start(**llm.settings, worker=False, llm_timeout=0.2)
+    llm.script(STALL)
+    with sdk(live, live.space()) as client, pytest.raises(openai.InternalServerError) as caught:
+        ask(client, [user("Hello?")])
+    assert (caught.value.status_code, "MEMORY_LLM_TIMEOUT" in caught.value.message) == (504, True)
 
 
 def test_without_a_model_the_error_names_the_setting(start):

@@ -7,7 +7,9 @@ from dataclasses import replace
 import pytest
 from prometheus_client import REGISTRY
 
+from memory_service.domain.errors import SetupError
 from memory_service.inference.llm import Llm, LlmError, PromptTooLongError
+from memory_service.settings import load_settings
 from tests.scripted_llm import KEY, STALL, TOO_LONG, USAGE, Raw, Refusal, Reply, scripted_llm
 
 PROMPT = [{"role": "user", "content": "A private matter."}]
@@ -37,7 +39,9 @@ def test_a_completion_is_sent_with_the_key_and_counted(server, llm):
     server.script("<think>Let me see.</think> Hello.\n")
     sent, received = tokens("sent"), tokens("received")
     assert complete(llm) == "Hello."
-    assert server.requests == [{"model": "scripted", "messages": PROMPT, "max_tokens": 50}]
+    assert server.requests == [
+        {"model": "scripted", "messages": PROMPT, "max_tokens": 50, "store": False}
+    ]
     assert server.headers[0]["authorization"] == f"Bearer {KEY}"
     assert tokens("sent") - sent == USAGE["prompt_tokens"]
     assert tokens("received") - received == USAGE["completion_tokens"]
@@ -74,6 +78,32 @@ def test_a_prompt_that_is_too_long_has_an_error_of_its_own(server, llm, answer):
     server.script(answer)
     with pytest.raises(PromptTooLongError):
         complete(llm)
+
+
+def test_an_answer_that_was_cut_short_is_asked_for_with_more_room_and_never_returned(server, llm):
+    cut = Reply("The user wan", finish_reason="length")
+    server.script(cut, "Whole.", cut, cut)
+    assert complete(llm) == "Whole."
+    with pytest.raises(LlmError, match="cut short"):
+        complete(llm)
+    assert [request["max_tokens"] for request in server.requests] == [50, 200] * 2
+
+
+def test_ollama_is_asked_for_room(server, monkeypatch):
+    monkeypatch.setenv("OLLAMA_API_BASE", server.url)
+    server.otherwise = Raw(json.dumps({"message": {"role": "assistant", "content": "Hi."}}))
+    complete(Llm("ollama_chat/scripted", server.url))
+    assert [r["options"]["num_ctx"] for r in server.requests if "messages" in r] == [16_384]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["api_base", "base_url", "api_key", "extra_headers", "aws_region_name", "azure_ad_token"],
+)
+def test_an_extra_param_for_an_address_a_key_or_a_header_is_refused(name, monkeypatch):
+    monkeypatch.setenv("MEMORY_LLM_EXTRA_PARAMS", f"top_k, min_tokens, stop_token_ids, {name}")
+    with pytest.raises(SetupError, match=f"MEMORY_LLM_EXTRA_PARAMS.*remove {name},"):
+        load_settings()
 
 
 def test_silence_times_out(server, llm):

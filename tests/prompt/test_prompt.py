@@ -63,14 +63,18 @@ class Session:
     def build(self, max_tokens, message=None, system=None, overflow="window", hits=(), **standing):
         """OpenAI's messages, once they and Anthropic's are known to be valid and within budget."""
         start = ({"role": "system", "content": system},) if system else ()
-        budget = Budget(max_tokens=max_tokens, overflow=overflow, spare=formats.OPENER.tokens)
+        budget = Budget(
+            max_tokens=max_tokens,
+            overflow=overflow,
+            spare=formats.OPENER.tokens + formats.CLOSER.tokens,
+        )
         with self.database.read() as tx:
             transcript = Transcript(tx, self.space, self.name)
             talk = read_session(transcript, max_tokens, start, message, Redactor(True, False))
             self.plan = plan(talk, StandingContext(**standing), budget)
         recalled = quote(hits, query="", max_tokens=self.plan.recall_room)
         turns = formats.with_valid_ids(lay_out(self.plan, recalled))
-        opened = formats.opened_by_user(turns)
+        opened = formats.between_users_turns(turns)
         total, *parts = astuple(tally(self.plan, recalled, opened, 0))
         assert sum(parts) == total <= max_tokens
         assert min(parts) >= 0
@@ -122,6 +126,7 @@ def anthropic_size(system, messages):
             used.add(block["id"])
             asked.append(block["id"])
     assert not asked
+    assert not messages or messages[-1]["role"] == "user"
     return size
 
 

@@ -19,12 +19,16 @@ class Slot:
     """Where an answer is to be stored: in `session`, after the turn whose id is `question`.
 
     `shared` is the alignment's: a second conversation may have asked the same question.
+    `answer` is the id that the client has been promised for it, and `rival` that of the latest
+    answer that the question has already.
     """
 
     space: int
     session: str
     question: str
     shared: bool = False
+    answer: str | None = None
+    rival: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,15 +75,26 @@ def record_answer(tx: Transaction, space: Space, slot: Slot, answer: Draft) -> N
     if (question := chat_turns.place_of(tx, space, slot.question)) is None:
         return
     keys = SentTurn.of(answer).keys
-    if same := chat_turns.same_answer(tx, space, slot.question, question, keys):
+    same = chat_turns.same_answer(tx, space, slot.question, question, keys)
+    if same and (same.session is None or _may_go_unstored(tx, space, slot, answer)):
         if slot.shared and same.session is not None and same.session == question.session:
             chat_turns.note_repeat(tx, same.session, same.seq)
         return
-    answer = replace(answer, session=slot.session, follows=slot.question, origin="chat")
+    answer = replace(
+        answer, id=slot.answer, session=slot.session, follows=slot.question, origin="chat"
+    )
     # Past the writer's limit on the backlog, if need be: nobody will send this again.
     writes.add(tx, space, [answer])
     if space.reviewer:  # now rather than with the question, so that one call reads both
         reviews.request(tx, space, [answer])
+
+
+def _may_go_unstored(tx: Transaction, space: Space, slot: Slot, repeat: Draft) -> bool:
+    """Say whether a repeated answer needs no row: it has no id, or its rival can stand for it."""
+    if slot.answer is None:
+        return True
+    rival = memories.get(tx, space, slot.rival) if slot.rival else None
+    return rival is not None and (rival.text, rival.parts) == (repeat.text, repeat.parts)
 
 
 def _live_ids(aligned: Alignment) -> dict[int, str]:

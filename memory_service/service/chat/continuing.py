@@ -1,0 +1,138 @@
+"""Going on from a stored answer, for a client that names it rather than resend the history."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from memory_service.domain.chat_history import SentTurn
+from memory_service.domain.errors import InvalidError, NotFoundError
+from memory_service.domain.ids import new_id
+from memory_service.domain.memory import Draft, Memory
+from memory_service.domain.messages import as_openai
+from memory_service.domain.space import Space
+from memory_service.prompt.cost import Message
+from memory_service.prompt.stored_session import NO_RESULT
+from memory_service.service.chat.recording import Recorded, Slot
+from memory_service.service.writer import Writer
+from memory_service.store import chat_turns, memories, turn_paths
+from memory_service.store.database import Transaction
+
+# A message, and the id under which it is stored.
+Placed = tuple[Message, str | None]
+
+
+class UnknownAnswerError(NotFoundError):
+    code = "previous_response_not_found"
+
+    def __init__(self) -> None:
+        super().__init__(
+            "This space has no response with that id. It was erased, or was never stored: that "
+            "needs memory, `store` and a key that may write. Send the whole history instead.",
+            field="previous_response_id",
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerName:
+    """What a client calls an answer by. A stream gives it out before the answer exists.
+
+    `id` is the one that the answer is to be stored under. If it is not there, being empty, erased
+    or a repeat, the turn `otherwise` stands for it: the answer that it repeats, or its question.
+    An answer that was never to be stored has no `otherwise`.
+    """
+
+    id: str
+    otherwise: str = ""
+
+    @classmethod
+    def of(cls, slot: Slot | None) -> Self:
+        if slot is None or slot.answer is None:
+            return cls(new_id())
+        return cls(slot.answer, slot.rival or slot.question)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(*text.split("_", 1))
+
+    def __str__(self) -> str:
+        return f"{self.id}_{self.otherwise}" if self.otherwise else self.id
+
+
+def find_answer(tx: Transaction, space: Space, name: AnswerName) -> Memory | None:
+    """Load the turn that a name stands for, with its original."""
+    for memory_id in (name.id, name.otherwise) if name.otherwise else ():
+        if (turn := memories.get(tx, space, memory_id)) and turn.kind == "message":
+            return memories.with_originals(tx, [turn])[0]
+    return None
+
+
+def read_past(tx: Transaction, space: Space | None, name: AnswerName) -> tuple[Memory, ...]:
+    """Read the conversation up to an answer."""
+    turn = find_answer(tx, space, name) if space else None
+    place = chat_turns.place_of(tx, space, turn.id) if space and turn else None
+    if not (space and place and (past := turn_paths.leading_to(tx, space, place))):
+        raise UnknownAnswerError
+    return past
+
+
+def record_after(
+    tx: Transaction,
+    space: Space,
+    last: Memory,
+    turns: Sequence[tuple[Draft, SentTurn]],
+    writer: Writer,
+) -> Recorded:
+    """Store turns after `last`, in its session. Those that follow it already are a retry's."""
+    session, before = str(last.session), last.id
+    ids, new = dict[int, str](), list[Draft]()
+    for number, (draft, sent) in enumerate(turns):
+        same = None if new else turn_paths.latest_saying(tx, space, before, sent.keys)
+        if not (new or same) and _was_erased(tx, space, before, sent):
+            return Recorded(session, ids)  # with no slot, since an answer could repeat the words
+        if same is None:
+            new.append(replace(draft, id=new_id(), session=session, follows=before, origin="chat"))
+        ids[number] = before = same or str(new[-1].id)
+    writer.add_new(tx, space, new)
+    return Recorded(session, ids, Slot(space=space.pk, session=session, question=before))
+
+
+def _was_erased(tx: Transaction, space: Space, before: str, sent: SentTurn) -> bool:
+    place = chat_turns.place_of(tx, space, before)
+    return bool(place and chat_turns.same_answer(tx, space, before, place, sent.keys))
+
+
+def as_messages(turn: Memory) -> Sequence[Message]:
+    """Write a stored turn as it was first sent, if that was kept."""
+    return [turn.original] if turn.origin == "chat" and turn.original else as_openai(turn)
+
+
+def joined(past: Sequence[Memory], sent: Sequence[Placed]) -> list[Placed]:
+    """Put the stored turns between a request's instructions and the rest of its messages."""
+    spoken = (n for n, (m, _) in enumerate(sent) if m["role"] not in ("system", "developer"))
+    first = next(spoken, len(sent))
+    stored: list[Placed] = [(message, turn.id) for turn in past for message in as_messages(turn)]
+    return [*sent[:first], *_paired(stored, sent[first:])]
+
+
+def _paired(stored: Sequence[Placed], sent: Sequence[Placed]) -> Iterator[Placed]:
+    """Mend the calls and results that an erasure has parted, since providers refuse those."""
+    waiting: list[str] = []
+    for number, (message, memory_id) in enumerate([*stored, *sent]):
+        if message["role"] != "tool":
+            yield from map(_no_result, waiting)
+            waiting = [call["id"] for call in message.get("tool_calls") or ()]
+        elif (call_id := message.get("tool_call_id")) in waiting:
+            waiting.remove(call_id)
+        elif number < len(stored):
+            continue
+        else:
+            raise InvalidError(
+                "input has an output whose call_id is not that of a call in the previous response.",
+                field="input",
+            )
+        yield message, memory_id
+    yield from map(_no_result, waiting)
+
+
+def _no_result(call_id: str) -> Placed:
+    return {"role": "tool", "tool_call_id": call_id, "content": NO_RESULT}, None
