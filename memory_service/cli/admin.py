@@ -42,7 +42,7 @@ def serve(
     from memory_service.settings import load_settings
 
     given = {name: value for name, value in (("host", host), ("port", port)) if value is not None}
-    settings = load_settings().model_copy(update=given)
+    settings = load_settings(warn=False).model_copy(update=given)
 
     def welcome(url: str, needs_key: bool) -> None:
         auth = ' -H "Authorization: Bearer $MEMORY_API_KEY"' if needs_key else ""
@@ -62,7 +62,7 @@ def worker(
     from memory_service.server import run
     from memory_service.settings import load_settings
 
-    settings = load_settings()
+    settings = load_settings(warn=False)
     if metrics_port is not None:
         metrics.expose(settings.host, metrics_port)
     run.work(settings)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
 
 from memory_service import __version__
 from memory_service.api.routers import ROUTERS
@@ -14,6 +15,7 @@ from memory_service.settings import Settings
 from memory_service.web import problems
 from memory_service.web.guard import Guard
 from memory_service.web.request_log import RequestLog
+from memory_service.web.root_path import RootPath
 
 
 class _App(FastAPI):
@@ -41,6 +43,17 @@ def create_app(services: Services, settings: Settings) -> FastAPI:
     problems.install(app)
     app.add_middleware(Guard, keys=services.keys, max_request_bytes=settings.max_request_bytes)
     app.add_middleware(RequestLog)
+    if settings.cors_origins:  # outside the rest: a preflight has no key, and errors need headers
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["*"],
+            allow_private_network=True,
+        )
+    if settings.root_path:
+        app.add_middleware(RootPath, prefix=settings.root_path)
     return app
 
 

@@ -19,7 +19,7 @@ from memory_service.server.app import create_app
 from memory_service.server.logs import configure_logs
 from memory_service.server.runtime import Runtime, assemble, build_keys
 from memory_service.server.storage import open_storage
-from memory_service.settings import Settings
+from memory_service.settings import Settings, unknown_names
 from memory_service.text.dates import find_periods
 from memory_service.text.tokens import count_tokens
 from memory_service.web.loopback import is_loopback
@@ -65,7 +65,7 @@ def listen(settings: Settings) -> socket.socket:
     except OSError as error:
         raise SetupError(
             f"Cannot listen on {settings.host} port {settings.port} ({error.strerror}). "
-            "Choose another with --host or --port."
+            "Choose another with --host or --port, or MEMORY_HOST or MEMORY_PORT."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
@@ -96,14 +96,13 @@ def http_server(app: FastAPI) -> uvicorn.Server:
 def _running(settings: Settings, with_worker: bool, *, listens: bool) -> Iterator[Runtime]:
     """Open the storage, load the model and, if asked, run the worker while the block lasts."""
     configure_logs(settings.log_format)
+    _on_signal(sys.exit)  # until the caller takes over; unwinding ends a model's exporter
+    for warning in unknown_names():
+        log.warning(warning)
     sys.setswitchinterval(0.001)  # a request gets the interpreter back from the worker sooner
     with open_storage(settings) as (database, index):
-        exposed = listens and not is_loopback(settings.host)
-        if exposed and not build_keys(settings, database).required():
-            raise SetupError(
-                f"Listening on {settings.host} needs a key. Set MEMORY_API_KEY, or run "
-                "`memory-service keys create`."
-            )
+        if listens and not build_keys(settings, database).required():
+            _check_keyless(settings)
         embedder = load_embedder(settings.embedding_model, settings.cache_dir)
         runtime = assemble(settings, database, index, embedder)
         if with_worker:
@@ -112,6 +111,17 @@ def _running(settings: Settings, with_worker: bool, *, listens: bool) -> Iterato
             yield runtime
         finally:
             runtime.worker.stop()
+
+
+def _check_keyless(settings: Settings) -> None:
+    """Refuse the settings that would open a service with no key to other machines or sites."""
+    remedy = "Set MEMORY_API_KEY, or run `memory-service keys create`."
+    if not is_loopback(settings.host):
+        raise SetupError(f"Listening on {settings.host} (MEMORY_HOST) needs a key. {remedy}")
+    if "*" in settings.cors_origins:
+        raise SetupError(f"MEMORY_CORS_ORIGINS=* lets in every site, and needs a key. {remedy}")
+    if settings.root_path:
+        log.warning(f"With no key, whoever can reach the proxy may read every memory. {remedy}")
 
 
 def _require_shared_index(settings: Settings, what: str) -> None:

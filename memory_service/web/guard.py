@@ -93,7 +93,7 @@ class Guard:
         else:
             keyless = not self._keys.required()
         if keyless:
-            check_local(request.headers)
+            check_local(request.headers, request.app.state.settings.cors_origins)
 
     async def _read(self, request: Request, key: str, held: ExitStack) -> bytes:
         """Read the body, refusing one that is too large or too slow.

@@ -1,5 +1,6 @@
 """Keeping a service with no key to this machine's own programs, and away from web pages."""
 
+from collections.abc import Collection
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -16,10 +17,11 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
-def check_local(headers: Headers) -> None:
+def check_local(headers: Headers, origins: Collection[str]) -> None:
     """Refuse a request that names another host, or that comes from another site's page.
 
-    The Host check stops DNS rebinding, and the Origin check stops cross-site requests.
+    The Host check stops DNS rebinding, and the Origin check stops cross-site requests. Pages at
+    `origins` are let through, each by its exact name: `*` stands for none.
     """
     host, port = _address(f"//{headers.get('host', '')}")
     if not is_loopback(host):
@@ -28,11 +30,12 @@ def check_local(headers: Headers) -> None:
             "by another name.",
             field="Host",
         )
-    if "origin" in headers:
+    if "origin" in headers and headers["origin"] not in origins:
         origin, origin_port = _address(headers["origin"])
         if not is_loopback(origin) or origin_port != port:
             raise ForbiddenError(
-                "Without a key, the service refuses requests from other sites' pages.",
+                "Without a key, the service refuses requests from other sites' pages, unless "
+                "MEMORY_CORS_ORIGINS names them.",
                 field="Origin",
             )
 

@@ -24,6 +24,7 @@ class RootPath:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             raw = self._leading.sub("/", scope["raw_path"].decode("latin-1")).encode("latin-1")
-            scope = {**scope, "path": self._leading.sub("/", scope["path"]), "raw_path": raw}
+            path = self._leading.sub("/", scope["path"])
+            scope = {**scope, "path": path, "raw_path": raw, "root_path": self._prefix}
             root_path.set(self._prefix)
         await self._app(scope, receive, send)

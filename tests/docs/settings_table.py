@@ -10,7 +10,8 @@ _INTRODUCTION = """\
 # Settings
 
 Set these in the environment, or in a `.env` file in the working directory. An empty value counts
-as unset. This page is generated from `memory_service/settings.py`.
+as unset. A wrong value stops the start, and an unknown `MEMORY_` name is a warning. This page is
+generated from `memory_service/settings`.
 
 | Setting | Default | Meaning |
 | --- | --- | --- |
@@ -21,7 +22,7 @@ def render():
     rows = []
     for name, field in Settings.model_fields.items():
         default = "~/.cache/memory-service" if name == "cache_dir" else field.default
-        shown = "" if default is None else f"`{default}`"
+        shown = "" if default in (None, "", ()) else f"`{default}`"
         rows.append(
             f"| `MEMORY_{name.upper()}` | {shown} | {' '.join(field.description.split())} |\n"
         )

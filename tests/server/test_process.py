@@ -144,6 +144,7 @@ def test_a_second_process_says_why_it_cannot_start_and_the_first_is_unharmed(sta
     [
         (["serve", "--host", "0.0.0.0", "--port", "0"], {}, "needs a key"),
         (["serve", "--no-worker", "--port", "0"], {}, "Set MEMORY_QDRANT_URL"),
+        (["serve", "--port", "0"], {"MEMORY_CORS_ORIGINS": "*"}, "MEMORY_CORS_ORIGINS"),
         (["worker"], {}, "Set MEMORY_QDRANT_URL"),
         (["serve"], {"MEMORY_PORT": "many"}, "MEMORY_PORT"),
         (["serve"], {"MEMORY_DATABASE_URL": "mysql://ann:hunter2@db/x"}, "postgresql://"),

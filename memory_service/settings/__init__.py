@@ -1,49 +1,35 @@
 """Every setting, read from the environment or `.env` with the prefix `MEMORY_`."""
 
+import logging
 import os
-import re
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from memory_service.domain.errors import SetupError
+from memory_service.settings import values
+from memory_service.settings.env_file import read_assignments
+
+log = logging.getLogger(__name__)
 
 _MB = 1024 * 1024
-_UNSAFE_PARAM = re.compile(
-    r"url|endpoint|header|secret|password|credential|proxy|callback|fallback|litellm|api.?(base|key)"
-    r"|(^|[_-])(base|host|uri|address|keys?|auth|authorization|cookies?|client|provider)($|[_-])"
-    r"|(^|_)token$|^(api|aws|azure|vertex|extra|ssl|mock)_|^(model|model_list|organization)$",
-    re.IGNORECASE,
-)
+_PREFIX = "MEMORY_"
+_ENV_FILE = Path(".env")
 
 
 def _user_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "memory-service"
 
 
-def _names(value: object) -> object:
-    return re.findall(r"""[^\s,"'\[\]]+""", value) if isinstance(value, str) else value
-
-
-def _harmless_params(names: tuple[str, ...]) -> tuple[str, ...]:
-    if unsafe := next(filter(_UNSAFE_PARAM.search, names), None):
-        raise ValueError(
-            f"remove {unsafe}, with which a caller could set an address, key or header"
-        )
-    return names
-
-
-_Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
-
-
 class Settings(BaseSettings):
     """The service's settings. Each field's docstring is its entry in docs/settings.md."""
 
     model_config = SettingsConfigDict(
-        env_prefix="MEMORY_",
-        env_file=".env",
+        env_prefix=_PREFIX,
+        env_file=_ENV_FILE,
         env_file_encoding="utf-8-sig",
         env_ignore_empty=True,
         extra="ignore",
@@ -52,15 +38,19 @@ class Settings(BaseSettings):
         use_attribute_docstrings=True,
     )
 
-    data_dir: Path = Path("memory-data")
+    data_dir: values.DataFolder = Path("memory-data")
     """Where the embedded database and index live."""
-    cache_dir: Path = Field(default_factory=_user_cache)
+    cache_dir: values.LocalPath = Field(default_factory=_user_cache)
     """Where the models' ONNX exports are kept."""
     host: str = "127.0.0.1"
     """The address to listen on. Any but loopback needs a key."""
     port: int = Field(8700, ge=0, le=65535)
     """The port to listen on."""
-    api_key: SecretStr | None = None
+    root_path: values.PathPrefix = ""
+    """The prefix under which a reverse proxy serves it, such as `/memory`."""
+    cors_origins: values.Origins = ()
+    """The web origins that may call the API, with commas between. `*` needs a key."""
+    api_key: values.Key | None = None
     """An unrestricted key. The commands and the client send it too."""
     url: str = "http://127.0.0.1:8700"
     """Where the commands and the client find the service."""
@@ -69,28 +59,28 @@ class Settings(BaseSettings):
     """A `postgresql://` URL. Unset, SQLite in the data folder is used."""
     qdrant_url: str | None = None
     """A Qdrant server, 1.19 or later. Unset, Qdrant is embedded in the data folder."""
-    qdrant_api_key: SecretStr | None = None
+    qdrant_api_key: values.Key | None = None
     """The Qdrant server's key."""
     qdrant_shards: int = Field(1, ge=1)
-    """Shards of the collection on a server. A change takes effect at `reindex`."""
+    """Shards of the collection on a cluster. A change takes effect at `reindex`."""
     qdrant_replicas: int = Field(1, ge=1)
     """Copies of each shard on a server. A change takes effect at `reindex`."""
 
-    embedding_model: str = "ibm-granite/granite-embedding-97m-multilingual-r2"
+    embedding_model: values.ModelName = "ibm-granite/granite-embedding-97m-multilingual-r2"
     """A sentence-transformers model, by name or folder. A change needs `reindex`."""
-    rerank_model: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    rerank_model: values.ModelName = "cross-encoder/ms-marco-MiniLM-L6-v2"
     """The cross-encoder behind `effort: "thorough"`."""
-    ranker_weights: Path | None = None
+    ranker_weights: values.LocalPath | None = None
     """A file written by `python -m evals fit`, in place of the built-in weights."""
     llm_model: str | None = None
     """A LiteLLM model for summaries, the reviewer and the chat endpoint."""
-    llm_api_base: str | None = None
+    llm_api_base: values.WebAddress | None = None
     """That model's address."""
     llm_api_key: SecretStr | None = None
     """That model's key."""
-    llm_models: _Names = ()
+    llm_models: values.Names = ()
     """More LiteLLM models that a chat request may choose, with commas between."""
-    llm_extra_params: Annotated[_Names, AfterValidator(_harmless_params)] = ()
+    llm_extra_params: values.RequestFields = ()
     """More fields of a chat request to pass on, such as `top_k,chat_template_kwargs`."""
     llm_timeout: float = Field(120, gt=0, le=3600)
     """How many seconds that model may stay silent before a call fails."""
@@ -120,10 +110,41 @@ class Settings(BaseSettings):
     """`text` for people, or `json` for a log collector."""
 
 
-def load_settings() -> Settings:
-    """Read the settings, turning a bad one into one clear line."""
+_NAMES = [_PREFIX + name.upper() for name in Settings.model_fields]
+
+
+def load_settings(*, warn: bool = True) -> Settings:
+    """Read the settings, turning a bad one into one clear line.
+
+    With `warn`, it logs the `unknown_names`.
+    """
+    assignments = read_assignments(_ENV_FILE, _NAMES)
     try:
-        return Settings()
+        settings = Settings()
     except ValidationError as error:
-        problems = (f"MEMORY_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+        problems = (
+            f"{_PREFIX}{str(e['loc'][0]).upper()}: {e['msg'].removeprefix('Value error, ')}"
+            for e in error.errors()
+        )
         raise SetupError("; ".join(problems) + ".") from None
+    for each in assignments:
+        if each.name == "MEMORY_API_KEY" and each.value and settings.api_key is None:
+            raise SetupError(
+                f"Line {each.line} of {_ENV_FILE} sets MEMORY_API_KEY, yet it comes out empty. "
+                "Look for an unset ${VARIABLE} in it, or a later line that empties it."
+            )
+    for warning in unknown_names() if warn else ():
+        log.warning("warning: %s", warning)
+    return settings
+
+
+def unknown_names() -> list[str]:
+    """Word a warning for each `MEMORY_` name that is no setting. Platforms inject some."""
+    in_file = (each.name for each in read_assignments(_ENV_FILE, _NAMES))
+    warnings = []
+    for name in sorted({*map(str.upper, os.environ), *in_file}.difference(_NAMES)):
+        if name.startswith(_PREFIX) and not name.startswith("MEMORY_TEST_"):  # the test suite's
+            near = get_close_matches(name, _NAMES, n=1, cutoff=0.85)
+            hint = f" Did you mean {near[0]}?" if near else ""
+            warnings.append(f"{name} is not a setting, and is ignored.{hint}")
+    return warnings
