@@ -50,6 +50,8 @@ class Connection:
         except HTTPError as refusal:
             with refusal:
                 raise MemoryServiceError(_explain(refusal)) from None
+        except TimeoutError:
+            raise UnavailableError(f"The service took over {SECONDS_TO_WAIT} seconds.") from None
         except (OSError, HTTPException) as error:
             cause = getattr(error, "reason", error)
             raise UnavailableError(

@@ -37,6 +37,8 @@ def run(live, capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MEMORY_URL", live.url)
     monkeypatch.delenv("CLAUDE_PROJECT_DIR", raising=False)
+    for module in ("connection", "answering"):  # no test depends on the machine's speed
+        monkeypatch.setattr(f"memory_service.hook.{module}.SECONDS_TO_WAIT", 60)
 
     def run(*arguments, stdin=b""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(as_bytes(stdin))))
@@ -221,6 +223,14 @@ def test_a_stopped_service_is_reported_and_blocks_nothing(run, event):
         url = f"http://127.0.0.1:{unused.getsockname()[1]}"
         code, out, err = run("hook", "--url", url, stdin=event("UserPromptSubmit", prompt="Hi"))
     assert (code, out, "Cannot reach the service" in err) == (0, "", True)
+
+
+def test_a_service_that_hangs_is_given_up_on(run, event, monkeypatch):
+    monkeypatch.setattr("memory_service.hook.connection.SECONDS_TO_WAIT", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        code, out, err = run("hook", "--url", url, stdin=event("UserPromptSubmit", prompt="Hi"))
+    assert (code, out, "took over 0.1 seconds" in err) == (0, "", True)
 
 
 @pytest.fixture
