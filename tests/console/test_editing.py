@@ -61,7 +61,7 @@ def test_calls_and_results_are_edited_apart_and_survive(service, visit):
     session = visitor.get(home(space) + "/sessions/s")
     shown = ["Let me lok.", '{"at": "Oslo"}', '{"to": "Voss"}', "Rain.\r\nWind.", "No trains."]
     assert stored(session) == shown
-    assert all(words in says(session) for words in ("Call weather", "Call trains", "Result Failed"))
+    assert all(words in says(session) for words in ("Call weather · a", "Result · b Failed"))
 
     for name, was, texts in [
         ("calls", shown[:3], ["", '{"at": "Oslo"}', '{\r\n"to": "Bergen (sentrum)"}']),
