@@ -97,6 +97,15 @@ def test_a_point_is_found_by_keyword_before_it_is_embedded(index):
     assert [list(hits.memories) for hits in index.search([1], ANYTHING, lists)] == [[1], [1]]
 
 
+def test_a_list_of_statements_holds_nothing_else(index):
+    index.upsert([replace(point(pk), is_statement=pk % 2 == 0) for pk in range(1, 7)])
+    lists = [Search(vector(1), 9, only_statements=True), Search(vector(1), 9)]
+
+    statements, everything = index.search([1], ANYTHING, lists)
+
+    assert (sorted(statements.memories), len(everything.memories)) == ([2, 4, 6], 6)
+
+
 def test_a_search_sees_only_its_spaces(index):
     index.upsert([point(1, space=1), point(2, space=2), point(3, space=11)])
 

@@ -237,6 +237,19 @@ def test_another_model_of_the_same_width_is_refused_until_reindex(start, embedde
     assert shown == [(1, 1)]
 
 
+def test_the_former_defaults_index_is_rebuilt_unless_a_model_is_named(start, embedder):
+    note = (
+        start(embedder=altered(embedder, name="intfloat/e5-small-v2")).space("s").note("A heron.")
+    )
+    start.stop_all()
+    with pytest.raises(SetupError, match="memory-service reindex"):
+        start(embedding_model=embedder.name)
+    live = start(worker=False)
+    live.runtime.worker.drain()
+    assert live.index.stamp().model == embedder.name
+    assert live.space("s").recalled("a wading bird") == [note]
+
+
 def test_reindex_catches_up_with_what_changed_while_it_ran(start, embedder):
     live = start(worker=False)
     space = live.space()
