@@ -13,6 +13,7 @@ import httpx2
 
 from memory_service.domain.times import utc_now
 from memory_service.index.protocol import Index
+from memory_service.language.embedders import Embedders
 from memory_service.language.heads import load_heads_embedder
 from memory_service.server.app import create_app
 from memory_service.server.run import http_server, listen, url_of
@@ -126,6 +127,10 @@ def running(settings, embedder, *, worker=True, clock=utc_now, policy=QUICK_RETR
             server.should_exit = True
             thread.join()
             runtime.worker.stop()
+
+
+def paired(embedder):
+    return Embedders(embedder, heads_embedder())
 
 
 def heads_embedder():

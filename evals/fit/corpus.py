@@ -13,8 +13,8 @@ from evals.cases import History, Question, Turn
 from memory_service.domain.memory import Draft
 from memory_service.domain.recall import Query
 from memory_service.index.embedded import EmbeddedIndex
-from memory_service.inference.embedder import Embedder
 from memory_service.inference.reranker import Reranker
+from memory_service.language.embedders import Embedders
 from memory_service.retrieval.evidence import Evidence, Flags
 from memory_service.retrieval.query_vector import QueryEmbedder
 from memory_service.retrieval.scorer import load_scorer
@@ -59,8 +59,7 @@ class _StoredHistory:
 @contextmanager
 def indexed(
     sources: Sequence[Sequence[History]],
-    embedder: Embedder,
-    for_heads: Embedder,
+    embedders: Embedders,
     reranker: Reranker,
     progress: Callable[[int, int], None],
 ) -> Iterator[Corpus]:
@@ -75,8 +74,8 @@ def indexed(
             [_store(database, f"{source}-{n}", history) for n, history in enumerate(histories)]
             for source, histories in enumerate(sources)
         ]
-        Rebuilder(database, index, embedder, for_heads).reindex(progress)
-        parts = QueryEmbedder(embedder, for_heads), load_scorer(), reranker, Defuser(for_heads)
+        Rebuilder(database, index, embedders).reindex(progress)
+        parts = QueryEmbedder(embedders), load_scorer(), reranker, Defuser(embedders.multilingual)
         recall = Recall(database, Spaces(), index, *parts)
         yield Corpus(database, list(_examples(recall, stored)))
 

@@ -16,6 +16,7 @@ from memory_service.inference.embedder import Embedder
 from memory_service.inference.loading import load_model
 from memory_service.inference.model import Model
 from memory_service.inference.reranker import Reranker
+from memory_service.language.embedders import Embedders
 from memory_service.language.heads import HEADS_MODEL
 from memory_service.retrieval.reranking import POOL, boosted, lead_ins, with_verdicts
 from memory_service.retrieval.scorer import Scorer, load_scorer
@@ -55,7 +56,7 @@ def fit(
         )
         for name in {settings.embedding_model, HEADS_MODEL}
     }
-    models = embedders[settings.embedding_model], embedders[HEADS_MODEL]
+    models = Embedders(embedders[settings.embedding_model], embedders[HEADS_MODEL])
     reranker = _PatientReranker(settings.rerank_model, settings.cache_dir, outputs)
     reranker.load()
     with terminal.progress() as bar:
@@ -64,7 +65,7 @@ def fit(
         def advance(done: int, total: int) -> None:
             bar.update(task, completed=done, total=total)
 
-        with indexed(sources, *models, reranker, advance) as corpus:
+        with indexed(sources, models, reranker, advance) as corpus:
             ranking = SignalFit(corpus.examples)
             scorer = load_scorer().model_copy(update={"signals": ranking.weights()})
             fast = list(_ranked(corpus, scorer))

@@ -61,6 +61,15 @@ def passage_examples(corpus: Corpus) -> list[Example]:
     return [*(_example(line, _PASSAGE_HEADS) for line in lines), *weakly_labelled(corpus)]
 
 
+def english_examples(_: Corpus) -> list[Example]:
+    """Label the written texts by the language that names their file."""
+    return [
+        Example(line.text, {"english": line.source == "en"}, folder)
+        for folder in ("messages", "passages", "sentences")
+        for line in written_lines(folder)
+    ]
+
+
 def digest(text: str) -> str:
     """The name by which a data file labels a text that the project does not carry."""
     return blake2b(text.strip().encode(), digest_size=5).hexdigest()
@@ -145,4 +154,5 @@ MESSAGES = Group(
 PASSAGES = Group(
     name="passages", thresholds=dict.fromkeys(_PASSAGE_HEADS, 0.5), examples=passage_examples
 )
-GROUPS = (MESSAGES, PASSAGES)
+ENGLISH = Group(name="english", thresholds={"english": 0.5}, examples=english_examples, hidden=0)
+GROUPS = (MESSAGES, PASSAGES, ENGLISH)

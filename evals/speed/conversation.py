@@ -17,7 +17,8 @@ from evals.http_client import ServiceClient
 from evals.local import local_service
 from evals.speed.measurement import Measurement, Reference
 from evals.speed.workload import Workload, recall_times
-from memory_service.inference.embedder import Embedder, load_embedder, passage_input
+from memory_service.inference.embedder import load_embedder, passage_input
+from memory_service.language.embedders import Embedders
 from memory_service.settings import Settings
 
 _ROUNDS = 7
@@ -32,7 +33,9 @@ def recall_and_ingest(work: Workload, settings: Settings, scratch: Path) -> Iter
 
     The two take turns, since a shared machine's speed drifts from minute to minute.
     """
-    turns, embedder = work.conversation, load_embedder(settings.embedding_model, settings.cache_dir)
+    turns = work.conversation
+    chosen = load_embedder(settings.embedding_model, settings.cache_dir)
+    embedders = Embedders.beside(chosen, settings.cache_dir)
     rounds, queries = work.scaled(_ROUNDS), work.queries()
     served, alone, added, ours, theirs = [], [], [], [], []
     with (
@@ -41,11 +44,11 @@ def recall_and_ingest(work: Workload, settings: Settings, scratch: Path) -> Iter
         _plain(settings, scratch) as plain,
     ):
         _ingest_seconds(api, "warm-up", turns[:20])
-        _model_seconds(embedder, turns[:20])
+        _model_seconds(embedders, turns[:20])
         plain("search", work.warm_up())
         for round_ in range(rounds):
             served.append(_ingest_seconds(api, f"round-{round_}", turns))
-            alone.append(_model_seconds(embedder, turns))
+            alone.append(_model_seconds(embedders, turns))
             added += plain("add", [turn.spoken for turn in turns[round_::rounds]])
         recall_times(api, (("round-0", query) for query in work.warm_up()))
         for first in range(0, len(queries), _QUERIES_A_TURN):
@@ -88,15 +91,15 @@ def _ingest_seconds(api: ServiceClient, space: str, turns: Sequence[Turn]) -> fl
     return time.perf_counter() - started
 
 
-def _model_seconds(embedder: Embedder, turns: Sequence[Turn]) -> float:
-    """Time the service's model alone on the same passages, in one call."""
+def _model_seconds(embedders: Embedders, turns: Sequence[Turn]) -> float:
+    """Time the service's models alone on the same passages, in one call."""
     passages = [
         passage_input(turn.as_memory(), span)
         for turn in turns
-        for span in embedder.chunker.spans(turn.text)
+        for span in embedders.chunker.spans(turn.text)
     ]
     started = time.perf_counter()
-    embedder.passages(passages)
+    embedders.passages(passages)
     return time.perf_counter() - started
 
 

@@ -23,7 +23,8 @@ from evals.speed.workload import Workload, recall_times
 from memory_client import Client
 from memory_service.domain.memory import Draft
 from memory_service.index.protocol import Index
-from memory_service.inference.embedder import Embedder, load_embedder
+from memory_service.inference.embedder import load_embedder
+from memory_service.language.embedders import Embedders
 from memory_service.language.traits import pack_traits
 from memory_service.server.storage import open_storage
 from memory_service.settings import Settings
@@ -41,14 +42,15 @@ _STRIDE = 37  # a prime: consecutive queries go to spaces that were written far 
 
 
 def scale(work: Workload, settings: Settings, scratch: Path) -> Iterator[Measurement]:
-    embedder = load_embedder(settings.embedding_model, settings.cache_dir)
+    chosen = load_embedder(settings.embedding_model, settings.cache_dir)
+    embedders = Embedders.beside(chosen, settings.cache_dir)
 
     @contextmanager
     def serving(spaces: int, turns: int) -> Iterator[str]:
         folder = scratch / f"{spaces}x{turns}"
         # Whatever storage the user's settings name is never touched.
         embedded = {"data_dir": folder, "database_url": None, "qdrant_url": None}
-        _fill(settings.model_copy(update=embedded), embedder, work, spaces, turns)
+        _fill(settings.model_copy(update=embedded), embedders, work, spaces, turns)
         with local_service(folder) as service:
             yield service.url
 
@@ -86,18 +88,20 @@ def _search_p50(url: str, turns: int) -> float:
     return median(times)
 
 
-def _fill(settings: Settings, embedder: Embedder, work: Workload, spaces: int, turns: int) -> None:
+def _fill(
+    settings: Settings, embedders: Embedders, work: Workload, spaces: int, turns: int
+) -> None:
     supply = work.bulk()
     with open_storage(settings) as (database, index):
-        Rebuilder(database, index, embedder, embedder).ensure()
+        Rebuilder(database, index, embedders).ensure()
         for space in range(spaces):
             own = islice(supply, turns)
             while batch := list(islice(own, _BATCH)):
-                _index(index, embedder, _store(database, embedder, str(space), batch))
+                _index(index, embedders, _store(database, embedders, str(space), batch))
 
 
 def _store(
-    database: Database, embedder: Embedder, name: str, turns: Sequence[Turn]
+    database: Database, embedders: Embedders, name: str, turns: Sequence[Turn]
 ) -> list[Passage]:
     """Write the rows as the worker would leave them, with no job queued."""
     drafts = [
@@ -115,15 +119,15 @@ def _store(
     with database.write() as tx:
         space = Spaces().find_or_create(tx, name)
         stored = writes.add(tx, space, drafts)
-        spans = {memory.pk: list(embedder.chunker.spans(memory.text)) for memory in stored}
+        spans = {memory.pk: list(embedders.chunker.spans(memory.text)) for memory in stored}
         passages.record(tx, spans, {memory.pk: pack_traits(memory.text) for memory in stored})
         jobs.cancel(tx, space.pk, jobs.INDEXING)
     return [Passage(space.pk, memory, span) for memory in stored for span in spans[memory.pk]]
 
 
-def _index(index: Index, embedder: Embedder, batch: Sequence[Passage]) -> None:
+def _index(index: Index, embedders: Embedders, batch: Sequence[Passage]) -> None:
     seeded = np.random.default_rng(batch[0].memory.pk)
-    vectors = seeded.standard_normal((len(batch), embedder.dimensions), np.float32)
+    vectors = seeded.standard_normal((len(batch), embedders.dimensions), np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     pairs = zip(keyword_points(batch), vectors, strict=True)
     index.upsert([replace(point, dense=vector) for point, vector in pairs])

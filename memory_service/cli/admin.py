@@ -74,7 +74,7 @@ def reindex() -> None:
     from rich.progress import MofNCompleteColumn, Progress
 
     from memory_service.inference.embedder import load_embedder
-    from memory_service.language.heads import embedder_for_heads
+    from memory_service.language.embedders import Embedders
     from memory_service.server.logs import configure_logs
     from memory_service.server.storage import open_storage
     from memory_service.settings import load_settings
@@ -93,9 +93,9 @@ def reindex() -> None:
 
     with open_storage(settings) as (database, index):
         embedder = load_embedder(settings.embedding_model, settings.cache_dir)
+        embedders = Embedders.beside(embedder, settings.cache_dir)
         with bar:
-            for_heads = embedder_for_heads(embedder, settings.cache_dir)
-            Rebuilder(database, index, embedder, for_heads).reindex(progress)
+            Rebuilder(database, index, embedders).reindex(progress)
     show(f"The index is now built with {settings.embedding_model}.")
 
 

@@ -93,11 +93,6 @@ def heads_version(*groups: str) -> int:
     return crc32(files) >> 1 or 1
 
 
-def embedder_for_heads(embedder: Embedder, cache_dir: Path) -> Embedder:
-    """The index's own embedder if the heads were fitted on it, or else their model beside it."""
-    return embedder if embedder.name == HEADS_MODEL else load_heads_embedder(cache_dir)
-
-
 @cache
 def load_heads_embedder(cache_dir: Path) -> Embedder:
     """Load the heads' model, once in a process."""

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from memory_service.language.heads import Floats, load_heads
 
+_SHORT_BYTES, _LONG_BYTES = 80, 250
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MessageChances:
@@ -46,6 +48,19 @@ def read_message(text: str, vector: Floats) -> MessageChances:
     """Judge one message."""
     [chances] = _chances("messages", [text], vector[None])
     return MessageChances(**chances)
+
+
+def blend_of(text: str, kind: MessageChances) -> tuple[float, float, float]:
+    """Say how much a message is a question, a task to tailor, and long. They add up to 1."""
+    size = (len(text.encode()) - _SHORT_BYTES) / (_LONG_BYTES - _SHORT_BYTES)
+    long = min(max(size, 0.0), 1.0)
+    task = kind.asks_advice * (1 - long)
+    return 1 - task - long, task, long
+
+
+def english_chance(text: str) -> float:
+    """Judge from its spelling alone whether a text is in English."""
+    return float(load_heads("english").chances([text])["english"][0])
 
 
 def read_passages(texts: Sequence[str], vectors: Floats) -> list[PassageChances]:

@@ -104,11 +104,21 @@ class Evidence:
         """
         known = np.zeros(self.count)
         if self.vector:
+            scale = self.vector.main.closeness
             if len(last := self.lists.dense.scores[-1:]) and self.bm25.any():
-                known[self.bm25.argmax()] = max(0, self.vector.closeness(last).item())
-            for hits in (self.lists.dense, self.lists.statements, self.lists.dated):
-                known = np.maximum(known, self.column(hits, self.vector.closeness(hits.scores)))
+                known[self.bm25.argmax()] = max(0, scale(last).item())
+            for hits in (self.lists.dense, self.lists.dated):
+                known = np.maximum(known, self.column(hits, scale(hits.scores)))
+            known = np.maximum(known, self.statement_closeness * (1 - self.vector.chosen_share))
         return np.where(self._unembedded, self.coverage * _CLOSENESS_A_COVERAGE, known)
+
+    @cached_property
+    def statement_closeness(self) -> Values:
+        """Likeness by the multilingual model alone, or 0 outside the list of statements."""
+        if not self.vector:
+            return np.zeros(self.count)
+        hits = self.lists.statements
+        return self.column(hits, self.vector.multilingual.closeness(hits.scores))
 
     @cached_property
     def relative_closeness(self) -> Values:

@@ -72,8 +72,10 @@ def fetch_lists(
     depth = min(depth * max(1, query.limit / _PLAIN_LIMIT), DEPTHS[-1])
     searches: dict[str | int, Search] = {}
     if intent.vector:
-        searches["dense"] = Search(intent.vector.values, round(_DENSE * depth))
-        searches["statements"] = Search(intent.vector.values, round(_STATEMENTS * depth), True)
+        searches["dense"] = Search(intent.vector.main.values, round(_DENSE * depth))
+        searches["statements"] = Search(
+            intent.vector.multilingual.values, round(_STATEMENTS * depth), only_statements=True
+        )
     if every_term := _sparse(term for group in intent.groups for term in group):
         searches["keywords"] = Search(every_term, round(_KEYWORDS * depth))
     if len(intent.groups) > 1:

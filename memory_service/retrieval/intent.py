@@ -4,13 +4,12 @@ import re
 from dataclasses import dataclass
 from datetime import date
 
-from memory_service.language.messages import MessageChances
+from memory_service.language.messages import MessageChances, blend_of
 from memory_service.retrieval.query_vector import QueryVector
 from memory_service.text.dates import Period, find_periods
 from memory_service.text.keywords import query_terms
 
 QUERY_CHARS = 4000  # the rest of a query is not read
-_SHORT_BYTES, _LONG_BYTES = 80, 250
 _MAX_TERM_LISTS = 10
 _MAX_PERIODS = 4
 _RARE_KIND = 0.35  # the heads are slow to say yes to these kinds, and seldom wrong when they do
@@ -51,10 +50,7 @@ class Intent:
     @property
     def blend(self) -> tuple[float, float, float]:
         """How much it is a question, a task to tailor, and a long message. They add up to 1."""
-        size = (len(self.text.encode()) - _SHORT_BYTES) / (_LONG_BYTES - _SHORT_BYTES)
-        long = min(max(size, 0.0), 1.0)
-        task = self.kind.asks_advice * (1 - long)
-        return 1 - task - long, task, long
+        return blend_of(self.text, self.kind)
 
     @property
     def wants_last_session(self) -> bool:

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from memory_service.index.protocol import Dense
-from memory_service.inference.embedder import Embedder
-from memory_service.language.messages import MessageChances, read_message
+from memory_service.language.embedders import Embedders
+from memory_service.language.messages import MessageChances, blend_of, english_chance, read_message
 from memory_service.text.pronouns import in_first_person
 
 # Small talk lies near every query, and crowds out the turns that say something.
@@ -32,35 +32,46 @@ _SMALL_TALK = (
     "What have you been up to?",
 )
 _LEAN = 0.6
+_SHARES = (1.0, 0.0, 0.5)  # the chosen model's, in a question, a task and a long message
+_LEAST_SHARE = 0.2
+_ONLY_ENGLISH = {"intfloat/e5-small-v2"}
 
 
 @dataclass(frozen=True, slots=True)
-class QueryVector:
-    """The vector to search by, and the scale of its scores.
+class Direction:
+    """A vector to search by, and the scale of its scores.
 
     Small talk scores `chance` against `values`, and the query's own words would score `perfect`.
-    `kind` is what the heads make of the query.
     """
 
     values: Dense
     chance: float
     perfect: float
-    kind: MessageChances
 
     def closeness(self, scores: Dense) -> Dense:
         """Rescale scores to 0 at chance and 1 at perfect, which suits any model."""
         return (scores - self.chance) / max(self.perfect - self.chance, 1e-6)
 
 
-class QueryEmbedder:
-    """Makes query vectors. Safe to share between threads.
+@dataclass(frozen=True, slots=True)
+class QueryVector:
+    """What the models make of a query.
 
-    `for_heads` is the model whose vectors the heads read, which by default is `embedder` itself.
+    `main` mixes both models, of which the chosen one has `chosen_share`. `multilingual` is that
+    model's alone.
     """
 
-    def __init__(self, embedder: Embedder, for_heads: Embedder) -> None:
-        self._embedder = embedder
-        self._for_heads = for_heads
+    main: Direction
+    multilingual: Direction
+    chosen_share: float
+    kind: MessageChances
+
+
+class QueryEmbedder:
+    """Makes query vectors. Safe to share between threads."""
+
+    def __init__(self, embedders: Embedders) -> None:
+        self._embedders = embedders
         # Now, or the first query would queue behind ingest. If this fails, queries try again.
         with suppress(Exception):
             _ = self._small_talk
@@ -68,15 +79,47 @@ class QueryEmbedder:
     def embed(self, query: str, speakers: Iterable[str] = ()) -> QueryVector:
         """Embed a query as the speaker whom it names would say it, and judge its kind."""
         spoken = in_first_person(query, speakers)
-        plain = self._embedder.query(spoken)
-        same = self._for_heads is self._embedder
-        kind = read_message(spoken, plain if same else self._for_heads.query(spoken))
-        talk = self._small_talk
+        plain = self._embedders.multilingual.query(spoken)
+        kind = read_message(spoken, plain)
+        multilingual = self._direction(plain, first=True)
+        if not (share := self._chosen_share(query, kind)):
+            return QueryVector(multilingual, multilingual, 0, kind)
+        chosen = self._direction(self._embedders.chosen.query(spoken), first=False)
+        return QueryVector(_mixed(multilingual, chosen, share), multilingual, share, kind)
+
+    def _chosen_share(self, query: str, kind: MessageChances) -> float:
+        """Say how far to go by the chosen model: not at all where it would only cost time."""
+        chosen = self._embedders.chosen
+        if chosen is self._embedders.multilingual or kind.small_talk > 0.5:
+            return 0
+        reads_it = english_chance(query) if chosen.name in _ONLY_ENGLISH else 1
+        share = reads_it * float(np.dot(_SHARES, blend_of(query, kind)))
+        return share if share >= _LEAST_SHARE else 0
+
+    def _direction(self, plain: Dense, *, first: bool) -> Direction:
+        """Lean one model's vector away from small talk, and put it in that model's part."""
+        part = slice(len(plain)) if first else slice(-len(plain), None)
+        talk = self._small_talk[part]
         vector = plain - _LEAN * talk * (plain @ talk) / (talk @ talk)
-        vector /= np.linalg.norm(vector)
-        return QueryVector(vector, float(vector @ talk), float(vector @ plain), kind)
+        values = np.zeros_like(self._small_talk)
+        values[part] = vector / np.linalg.norm(vector)
+        own = float(values[part] @ plain) / len(self._embedders.models) ** 0.5
+        return Direction(values, float(values[part] @ talk), own)
 
     @cached_property
     def _small_talk(self) -> Dense:
-        mean: Dense = self._embedder.passages(_SMALL_TALK).mean(axis=0)
+        vectors, _ = self._embedders.passages(_SMALL_TALK)
+        mean: Dense = vectors.mean(axis=0)
         return mean
+
+
+def _mixed(first: Direction, second: Direction, share: float) -> Direction:
+    """Give the direction whose closeness is the two's mean, with `share` for the second."""
+    ranges = [max(each.perfect - each.chance, 1e-6) for each in (first, second)]
+    weights = np.array([1 - share, share]) / ranges
+    one, two = (weights / np.linalg.norm(weights)).tolist()
+    return Direction(
+        one * first.values + two * second.values,
+        one * first.chance + two * second.chance,
+        one * first.perfect + two * second.perfect,
+    )

@@ -10,7 +10,7 @@ from memory_service.index.protocol import Index
 from memory_service.inference.embedder import Embedder
 from memory_service.inference.llm import Llm
 from memory_service.inference.reranker import Reranker
-from memory_service.language.heads import embedder_for_heads
+from memory_service.language.embedders import Embedders
 from memory_service.retrieval.query_vector import QueryEmbedder
 from memory_service.retrieval.scorer import load_scorer
 from memory_service.server.storage import claim_renewal_task
@@ -70,9 +70,8 @@ def assemble(
 
     It refuses an index that another model built, and queues a rebuild of a missing one.
     """
-    for_heads = embedder_for_heads(embedder, settings.cache_dir)
-    named = "embedding_model" in settings.model_fields_set
-    rebuilder = Rebuilder(database, index, embedder, for_heads, replaces_former_default=not named)
+    embedders = Embedders.beside(embedder, settings.cache_dir)
+    rebuilder = Rebuilder(database, index, embedders)
     try:
         rebuilder.ensure()
     except UnavailableError as error:
@@ -88,8 +87,9 @@ def assemble(
     scorer = load_scorer(settings.ranker_weights)
     erasing = ErasureJobs(database, index, spaces)
     writer = Writer(database, spaces, intake, settings.max_messages, settings.max_pending)
-    defuser, labeller = Defuser(for_heads, database), Labeller(database, for_heads)
-    query_embedder = QueryEmbedder(embedder, for_heads)
+    defuser = Defuser(embedders.multilingual, database)
+    labeller = Labeller(database, embedders.multilingual)
+    query_embedder = QueryEmbedder(embedders)
     recall = Recall(database, spaces, index, query_embedder, scorer, reranker, defuser)
     memories, scratchpad = Memories(database, spaces, intake), Scratchpad(database, spaces, intake)
     context = ContextBuilder(database, spaces, recall, redactor, bool(settings.llm_model))
@@ -114,7 +114,7 @@ def assemble(
     llm_caller = LlmCaller(Llm.of(settings), intake.admit)
     llm_lane = [job(database, spaces, llm_caller).step() for job in (Summarizer, Reviewer)]
     lanes = [
-        *IndexJobs(database, index, embedder, for_heads, labeller).lanes(),
+        *IndexJobs(database, index, embedders, labeller).lanes(),
         *erasing.lanes(),
         llm_lane,
     ]

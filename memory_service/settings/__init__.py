@@ -66,7 +66,7 @@ class Settings(BaseSettings):
     qdrant_replicas: int = Field(1, ge=1)
     """Copies of each shard on a server. A change takes effect at `reindex`."""
 
-    embedding_model: values.ModelName = "ibm-granite/granite-embedding-97m-multilingual-r2"
+    embedding_model: values.ModelName = "intfloat/e5-small-v2"
     """A sentence-transformers model, by name or folder. A change needs `reindex`."""
     rerank_model: values.ModelName = "cross-encoder/ms-marco-MiniLM-L6-v2"
     """The cross-encoder behind `effort: "thorough"`."""

@@ -13,8 +13,8 @@ from itertools import groupby, islice, zip_longest
 
 from memory_service.domain.memory import Memory, Span
 from memory_service.index.protocol import Index, Point
-from memory_service.inference.embedder import Embedder
 from memory_service.inference.priority import between_queries
+from memory_service.language.embedders import Embedders
 from memory_service.language.traits import pack_traits
 from memory_service.store import jobs, memories, passages
 from memory_service.store.database import Database, Transaction
@@ -48,8 +48,7 @@ class IndexJobs:
 
     database: Database
     index: Index
-    embedder: Embedder
-    for_heads: Embedder
+    embedders: Embedders
     labeller: Labeller
 
     def lanes(self) -> list[list[JobStep]]:
@@ -62,7 +61,7 @@ class IndexJobs:
         return [[keywords], [keywords], [embed], [embed]]
 
     def _keywords(self, batch: Sequence[Job]) -> Commit:
-        portions, todo = self._cut(batch, _KEYWORD_PASSAGES, self.embedder.chunker.keyword_spans)
+        portions, todo = self._cut(batch, _KEYWORD_PASSAGES, self.embedders.chunker.keyword_spans)
         self._write(keyword_points(todo), portions)
         traits = {
             job.subject: pack_traits(portion.memory.text)
@@ -79,8 +78,8 @@ class IndexJobs:
         return commit
 
     def _embed(self, batch: Sequence[Job]) -> Commit:
-        portions, todo = self._cut(batch, _EMBED_PASSAGES, self.embedder.chunker.spans)
-        points, traits = embedded_points(todo, self.embedder, self.for_heads)
+        portions, todo = self._cut(batch, _EMBED_PASSAGES, self.embedders.chunker.spans)
+        points, traits = embedded_points(todo, self.embedders)
         self._write(points, portions)
         first = (portion.memory for job, portion in portions.items() if job.cursor == 0)
         store_labels = self.labeller.label(filter(None, first))

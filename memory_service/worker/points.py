@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from memory_service.domain.memory import Memory, Span
 from memory_service.index.protocol import Point
-from memory_service.inference.embedder import Embedder, passage_input
+from memory_service.inference.embedder import passage_input
 from memory_service.inference.priority import between_queries
+from memory_service.language.embedders import Embedders
 from memory_service.language.traits import OPENING_CHARS, Chances, judge_passages, pack_traits
 from memory_service.text.keywords import passage_vector
 
@@ -39,22 +40,18 @@ def keyword_points(passages: Sequence[Passage]) -> list[Point]:
 
 
 def embedded_points(
-    passages: Sequence[Passage], embedder: Embedder, for_heads: Embedder
+    passages: Sequence[Passage], embedders: Embedders
 ) -> tuple[list[Point], dict[int, int]]:
-    """Make a whole point for each passage, and give by `pk` the traits that they show.
-
-    `for_heads` is the model whose vectors the heads read, which by default is `embedder` itself.
-    """
+    """Make a whole point for each passage, and give by `pk` the traits that they show."""
     inputs = [passage_input(each.memory, each.span) for each in passages]
-    dense = embedder.passages(inputs)
+    dense, for_heads = embedders.passages(inputs)
     judged = [
         n for n, p in enumerate(passages) if p.is_from_a_person or p.span.start < OPENING_CHARS
     ]
     texts = [inputs[n] for n in judged]
-    vectors = dense[judged] if for_heads is embedder else for_heads.passages(texts)
     points = [replace(point, dense=dense[n]) for n, point in enumerate(keyword_points(passages))]
     openings: dict[int, list[Chances]] = defaultdict(list)
-    for n, chances in zip(judged, judge_passages(texts, vectors), strict=True):
+    for n, chances in zip(judged, judge_passages(texts, for_heads[judged]), strict=True):
         if passages[n].is_from_a_person and chances["statement"] >= _STATEMENT_CHANCE:
             points[n] = replace(points[n], is_statement=True)
         if passages[n].span.start < OPENING_CHARS:

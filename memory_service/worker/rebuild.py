@@ -10,7 +10,7 @@ import structlog
 
 from memory_service.domain.errors import SetupError
 from memory_service.index.protocol import Index, IndexWriter, Stamp
-from memory_service.inference.embedder import Embedder
+from memory_service.language.embedders import Embedders
 from memory_service.language.heads import heads_version
 from memory_service.language.traits import HEAD_GROUPS
 from memory_service.store import installation, jobs, memories, passages, spaces
@@ -23,7 +23,6 @@ log = structlog.get_logger()
 
 _MEMORIES_AT_ONCE = 64
 _PASSAGES_AT_ONCE = 256
-_FORMER_DEFAULT = "intfloat/e5-small-v2"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,15 +30,12 @@ class Rebuilder:
     """Checks the index against the database and the model, and builds a new one.
 
     An index that another model built is refused, since a mistyped setting must not cost hours of
-    embedding. But an owner who named no model made no such choice, so with
-    `replaces_former_default` the index of an earlier release's default is rebuilt.
+    embedding. One that an earlier release built with the same model is rebuilt.
     """
 
     database: Database
     index: Index
-    embedder: Embedder
-    for_heads: Embedder
-    replaces_former_default: bool = False
+    embedders: Embedders
 
     def periodic_tasks(self) -> list[PeriodicTask]:
         return [PeriodicTask("index check", timedelta(seconds=2), self.ensure)]
@@ -87,18 +83,16 @@ class Rebuilder:
         stamp = self.index.stamp()
         if stamp is None or stamp.epoch not in epochs:
             return False
-        if (stamp.model, stamp.dimensions) != (self.embedder.name, self.embedder.dimensions):
-            if self.replaces_former_default and stamp.model == _FORMER_DEFAULT:
-                return False
+        if stamp.model != (chosen := self.embedders.chosen.name):
             raise SetupError(
                 f"The index was built with {stamp.model}, but MEMORY_EMBEDDING_MODEL is "
-                f"{self.embedder.name}. Set it back, or run `memory-service reindex`."
+                f"{chosen}. Set it back, or run `memory-service reindex`."
             )
-        return stamp.analyser == _analyser()
+        return (stamp.analyser, stamp.dimensions) == (_analyser(), self.embedders.dimensions)
 
     def _new_stamp(self) -> Stamp:
         return Stamp(
-            secrets.token_hex(8), self.embedder.name, self.embedder.dimensions, _analyser()
+            secrets.token_hex(8), self.embedders.chosen.name, self.embedders.dimensions, _analyser()
         )
 
     def _everything(self) -> Iterator[dict[int, int]]:
@@ -116,13 +110,13 @@ class Rebuilder:
     def _index(self, batch: dict[int, int], fresh: IndexWriter) -> None:
         with self.database.read() as tx:
             loaded = [m for m in memories.by_pks(tx, batch).values() if m.recallable]
-        spans = {m.pk: list(self.embedder.chunker.spans(m.text)) for m in loaded}
+        spans = {m.pk: list(self.embedders.chunker.spans(m.text)) for m in loaded}
         todo: Sequence[Passage] = [
             Passage(batch[m.pk], m, span) for m in loaded for span in spans[m.pk]
         ]
         flags: dict[int, int] = {}
         for some in memories.in_batches(todo, _PASSAGES_AT_ONCE):
-            points, traits = embedded_points(some, self.embedder, self.for_heads)
+            points, traits = embedded_points(some, self.embedders)
             fresh.upsert(points)
             flags = traits | flags  # a memory's first passages decide
         with self.database.write() as tx:

@@ -4,9 +4,8 @@ import pytest
 
 from evals.cases import CHATS, load
 from evals.heads.groups import written_lines
-from memory_service.language.heads import embedder_for_heads
 from memory_service.language.messages import read_message, read_passages
-from memory_service.settings import Settings
+from tests.live import heads_embedder
 
 MESSAGES = {
     "small_talk": ["Lovely, cheers for that", "Muchas gracias, hasta pronto", "好的，谢谢啦"],
@@ -31,8 +30,8 @@ PASSAGES = {
 
 
 @pytest.fixture(scope="module")
-def embed(embedder):
-    return embedder_for_heads(embedder, Settings(_env_file=None).cache_dir).passages
+def embed():
+    return heads_embedder().passages
 
 
 @pytest.mark.parametrize("head", MESSAGES)

@@ -18,7 +18,7 @@ from memory_service.retrieval.signals import SIGNALS
 from memory_service.service.keys import ANYONE
 from memory_service.service.recall import Recall
 from memory_service.store.spaces import Spaces
-from tests.live import FakeClock, eventually
+from tests.live import FakeClock, eventually, paired
 
 CHATTER = [
     "The train was late again this morning.",
@@ -41,7 +41,7 @@ def turn(text, **fields):
 
 
 def search(service, space, query, embedder, reranker=None, weights=None):
-    parts = QueryEmbedder(embedder, embedder), load_scorer(weights), reranker, None
+    parts = QueryEmbedder(paired(embedder)), load_scorer(weights), reranker, None
     recall = Recall(service.database, Spaces(), service.index, *parts)
     with service.database.read() as tx:
         scope = recall.read_scope(tx, ANYONE.reading(space.name), ())

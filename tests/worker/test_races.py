@@ -8,7 +8,7 @@ import pytest
 from memory_service.domain.errors import UnavailableError
 from memory_service.store import database, installation, jobs, memories, spaces
 from memory_service.worker.rebuild import Rebuilder
-from tests.live import eventually, ok
+from tests.live import eventually, ok, paired
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_a_memory_indexed_just_before_a_rebuild_swaps_is_not_lost(live, embedder
         live.runtime.worker.drain()
 
     around_next(monkeypatch, jobs, "enqueue_everything", after=write)
-    Rebuilder(live.database, live.index, embedder, embedder).ensure()
+    Rebuilder(live.database, live.index, paired(embedder)).ensure()
     live.runtime.worker.drain()
     assert space.recalled("heron") == ["n"]
 

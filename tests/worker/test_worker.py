@@ -6,13 +6,14 @@ import pytest
 from memory_service.domain.errors import SetupError, UnavailableError
 from memory_service.domain.filter import Filter
 from memory_service.index.protocol import Search
+from memory_service.language.embedders import Embedders
 from memory_service.server.storage import INDEX_FOLDER, open_storage
 from memory_service.store import jobs
 from memory_service.text.keywords import passage_vector
 from memory_service.worker.indexing import IndexJobs
 from memory_service.worker.labelling import Labeller
 from memory_service.worker.rebuild import Rebuilder
-from tests.live import eventually, heads_embedder, ok
+from tests.live import eventually, heads_embedder, ok, paired
 
 
 def altered(embedder, **attributes):
@@ -28,13 +29,14 @@ def failing(*_):
 def steps(live, embedder):
     labeller = Labeller(live.database, heads_embedder())
     (keywords,), *_, (embed,) = IndexJobs(
-        live.database, live.index, embedder, embedder, labeller
+        live.database, live.index, paired(embedder), labeller
     ).lanes()
     return keywords, embed
 
 
 def indexed(live, embedder):
-    return live.index.search([1], Filter(), [Search(embedder.query("x"), 100)])[0].memories.tolist()
+    [vector], _ = paired(embedder).passages(["x"])
+    return live.index.search([1], Filter(), [Search(vector, 100)])[0].memories.tolist()
 
 
 def test_a_text_that_the_embedder_fails_on_fails_alone_and_can_be_retried(
@@ -141,7 +143,7 @@ def test_a_short_text_is_one_point_until_its_passages_take_its_place(start, embe
     live.runtime.worker.work(keywords)
     assert (starts("harbour"), starts("heron")) == ([0], [0])
     live.runtime.worker.work(embed)
-    cut = [span.start for span in embedder.chunker.spans(text)]
+    cut = [span.start for span in paired(embedder).chunker.spans(text)]
     assert len(cut) > 1
     assert (starts(text), starts("heron")) == (cut, cut[-1:])
 
@@ -231,23 +233,21 @@ def test_another_model_of_the_same_width_is_refused_until_reindex(start, embedde
     with pytest.raises(SetupError, match="memory-service reindex"):
         start(embedder=other)
     with open_storage(live.settings) as storage:
-        Rebuilder(*storage, other, embedder).reindex(lambda *progress: shown.append(progress))
+        Rebuilder(*storage, paired(other)).reindex(lambda *progress: shown.append(progress))
     recalled = start(embedder=other, worker=False).space("s").recall("a wading bird")
     assert ([s["id"] for s in recalled["snippets"]], recalled["pending"]) == ([note], 0)
     assert shown == [(1, 1)]
 
 
-def test_the_former_defaults_index_is_rebuilt_unless_a_model_is_named(start, embedder):
-    note = (
-        start(embedder=altered(embedder, name="intfloat/e5-small-v2")).space("s").note("A heron.")
-    )
+def test_an_index_with_only_the_chosen_models_vectors_is_rebuilt_unasked(start, embedder):
+    live = start()
+    note = live.space("s").note("A heron.")
     start.stop_all()
-    with pytest.raises(SetupError, match="memory-service reindex"):
-        start(embedding_model=embedder.name)
+    with open_storage(live.settings) as storage:
+        Rebuilder(*storage, Embedders(embedder, embedder)).reindex(lambda *_: None)
     live = start(worker=False)
     live.runtime.worker.drain()
-    assert live.index.stamp().model == embedder.name
-    assert live.space("s").recalled("a wading bird") == [note]
+    assert live.space("s").recalled("una garza") == [note]
 
 
 def test_reindex_catches_up_with_what_changed_while_it_ran(start, embedder):
@@ -261,6 +261,6 @@ def test_reindex_catches_up_with_what_changed_while_it_ran(start, embedder):
             space.note("A stork.", wait=False)
             live.runtime.worker.drain()
 
-    Rebuilder(live.database, live.index, embedder, embedder).reindex(meanwhile)
+    Rebuilder(live.database, live.index, paired(embedder)).reindex(meanwhile)
     live.runtime.worker.drain()
     assert indexed(live, embedder) == [2]
