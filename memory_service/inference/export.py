@@ -1,11 +1,7 @@
-"""Exporting a model to int8 ONNX. It runs as a child process, which takes torch's memory with it.
-
-python -m memory_service.inference.export TASK MODEL FOLDER
-"""
+"""Exporting a model to int8 ONNX. `export_process.py` runs it."""
 
 import json
 import logging
-import sys
 import warnings
 from dataclasses import asdict
 from pathlib import Path
@@ -158,7 +154,3 @@ def main(task: str, model: str, destination: str) -> None:
         raise  # such as a full disk, which says nothing about the model
     except Exception as error:
         (folder / NO_EXPORT).write_text(f"{type(error).__name__}: {error}".partition("\n")[0])
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

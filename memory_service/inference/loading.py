@@ -8,6 +8,7 @@ import subprocess
 import sys
 from hashlib import blake2b
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import structlog
@@ -19,13 +20,21 @@ from memory_service.inference.onnx_model import OnnxModel
 
 NO_MODEL, NO_EXPORT = "no-model.txt", "no-export.txt"
 _FORMAT = 4  # of an export; a change makes new ones
+_SETTING = {"embed": "MEMORY_EMBEDDING_MODEL", "rerank": "MEMORY_RERANK_MODEL"}
 
 log = structlog.get_logger()
 
 
 def load_model(name: str, task: Task, cache_dir: Path) -> Model:
     folder = export_folder(name, task, cache_dir)
-    if _has_cuda():
+    if find_spec("torch") is None:
+        if not folder.is_dir() or (folder / NO_EXPORT).exists():
+            raise SetupError(
+                f"{cache_dir} has no export of {name} ({_SETTING[task]}), and making one needs "
+                "PyTorch, which the slim image lacks. Use the full image; once is enough if that "
+                "folder is a volume."
+            )
+    elif _has_cuda():
         return _on_torch(name, task, "a CUDA device is present")
     try:
         _ensure_export(name, task, folder)
@@ -64,20 +73,27 @@ def _ensure_export(name: str, task: Task, folder: Path) -> None:
         log.info("fetching the model and exporting it to ONNX; this happens once", model=name)
         for abandoned in folder.parent.glob(f"{folder.name}.draft-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
-        # A new name each time, since the exporter of a killed service may still be writing.
+        # A new name each time, since the exporter of a killed service takes a moment to end.
         draft = folder.with_suffix(f".draft-{secrets.token_hex(4)}")
         draft.mkdir()
         try:
-            command = [sys.executable, "-m", f"{__package__}.export", task, name, str(draft)]
-            # The download's progress goes to standard error, which the child shares.
-            child = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-            if child.returncode:
-                raise ChildProcessError(f"the exporter ended with status {child.returncode}")
+            _run_exporter(name, task, draft)
             if (draft / NO_MODEL).exists():
-                raise SetupError((draft / NO_MODEL).read_text())
+                raise SetupError(f"{_SETTING[task]}: {(draft / NO_MODEL).read_text()}")
             draft.rename(folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+
+def _run_exporter(name: str, task: Task, draft: Path) -> None:
+    command = [sys.executable, "-m", f"{__package__}.export_process", task, name, str(draft)]
+    # The download's progress goes to standard error, which the child shares.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as child:
+        try:
+            if status := child.wait():
+                raise ChildProcessError(f"the exporter ended with status {status}")
+        finally:
+            child.kill()  # if a signal is stopping this process
 
 
 def _has_cuda() -> bool:

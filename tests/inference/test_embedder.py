@@ -10,6 +10,7 @@ from structlog.testing import capture_logs
 from memory_service.domain.errors import SetupError
 from memory_service.inference.embedder import load_embedder
 from memory_service.inference.loading import export_folder
+from memory_service.settings import Settings
 
 TEXTS = ["I moved to Porto in March.", "The build is broken again. " * 8, "Ok"]
 
@@ -89,8 +90,18 @@ def test_without_an_export_it_runs_on_sentence_transformers_and_says_so(tiny_mod
     assert agreement(embedder, model, "ask: ", "tell: ") > 0.9999
 
 
+def test_without_torch_an_export_loads_and_a_missing_one_names_the_fix(
+    embedder, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    cache_dir = Settings(_env_file=None).cache_dir
+    assert load_embedder(embedder.name, cache_dir).dimensions == embedder.dimensions
+    with pytest.raises(SetupError, match=r"MEMORY_EMBEDDING_MODEL.*full image"):
+        load_embedder(embedder.name, tmp_path)
+
+
 def test_a_folder_that_holds_no_model_is_named_and_leaves_no_export(tmp_path):
     (empty := tmp_path / "empty").mkdir()
-    with pytest.raises(SetupError, match="empty could not be loaded"):
+    with pytest.raises(SetupError, match=r"MEMORY_EMBEDDING_MODEL.*empty could not be loaded"):
         load_embedder(str(empty), tmp_path)
     assert not export_folder(str(empty), "embed", tmp_path).exists()

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import random
+import signal
 import socket
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
+import psutil
 import pytest
 
 from evals.faults.harness import is_dead
@@ -96,6 +98,24 @@ def test_sigterm_finishes_the_request_in_flight_and_leaves_no_child(tmp_path):
             assert b"201 Created" in answer.read()  # so the worker, too, was still there
         assert service.process.wait(90) == 0
         assert is_dead(child)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_during_the_first_start_leaves_no_child(tmp_path, deaf, number):
+    deaf.listen()  # a model hub that never answers, so the exporter would not end by itself
+    hub = {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}", "HF_HUB_OFFLINE": "0"}
+    hub |= {"HF_HUB_ETAG_TIMEOUT": "600", "HF_HUB_DOWNLOAD_TIMEOUT": "600"}
+    env = os.environ | hub | {"MEMORY_CACHE_DIR": "cache", "MEMORY_EMBEDDING_MODEL": "some/model"}
+    command = [sys.executable, "-m", "memory_service", "serve", "--port", "0"]
+    with psutil.Popen(command, env=env, cwd=tmp_path) as service:
+        try:
+            eventually(lambda: any("embed" in c.cmdline() for c in service.children()), seconds=120)
+        finally:
+            children = service.children(recursive=True)
+            service.send_signal(number)
+    eventually(lambda: all(map(is_dead, children)))
+    if number == signal.SIGTERM:
+        assert (service.returncode, list(tmp_path.glob("cache/onnx/*draft*"))) == (0, [])
 
 
 def test_a_worker_alone_joins_an_api_and_stops_cleanly(start, postgres, deaf, tmp_path):
