@@ -86,12 +86,17 @@ def passage_marks(memory: Memory, passage: Span | None) -> list[Mark]:
 
 def hit_marks(hit: Found, query: str) -> list[Mark]:
     """Mark the query's words in a hit's passage, and the requests that its quote leaves out."""
-    wanted = set(query_terms(query))
-    marks = [Mark(span, "s") for span in hit.requests]
+    requests = [Mark(span, "s") for span in hit.requests]
+    return requests + [Mark(span, "mark") for span in matched_words(hit, query)]
+
+
+def matched_words(hit: Found, query: str) -> list[Span]:
+    """Find the query's words in a hit's passage, in any form that the keyword search matches."""
+    wanted, spans = set(query_terms(query)), []
     for word in _WORD.finditer(hit.memory.text, *hit.span):
         if matched := wanted.intersection(terms(word[0])):
-            marks += (Mark(span, "mark") for span in _within_word(word, matched))
-    return marks
+            spans += _within_word(word, matched)
+    return spans
 
 
 def _within_word(word: re.Match[str], matched: set[str]) -> list[Span]:

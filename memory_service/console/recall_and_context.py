@@ -4,19 +4,21 @@ Both forms are POSTs, which keeps the query out of the browser's history and the
 """
 
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from fastapi import Depends, Form, Request
 from starlette.responses import Response
 
+from memory_service.console.excerpts import matched_words
 from memory_service.console.forms import LineField, TextField, not_blank
 from memory_service.console.responses import Respond
 from memory_service.console.route_classes import signed_in_router
 from memory_service.console.sessions import titles_for
 from memory_service.domain.errors import InvalidError, NotFoundError
 from memory_service.domain.ids import new_id
-from memory_service.domain.recall import Effort, Mode, Query
+from memory_service.domain.recall import Effort, Found, Mode, Query
 from memory_service.domain.space import Session
 from memory_service.service.threads import as_coroutine
 from memory_service.web.dependencies import ReadAccess, UseCases
@@ -26,6 +28,7 @@ router = signed_in_router()
 _Budget = Annotated[int, Form(ge=1, le=10_000_000)]
 _SESSIONS_OFFERED = 50
 _DROPPED_SHOWN = 30
+_LIKELY = 0.5
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,25 @@ def try_recall(
         return respond.page("recall", error, form=form)
     seconds = time.perf_counter() - began
     titles = titles_for((hit.memory for hit in recalled.block.listed), access, services)
-    return respond.page("recall", form=form, recalled=recalled, seconds=seconds, titles=titles)
+    fits = _anything_fits(recalled.block.quoted, query, access, services)
+    return respond.page(
+        "recall", form=form, recalled=recalled, seconds=seconds, titles=titles, fits=fits
+    )
+
+
+def _anything_fits(
+    hits: Sequence[Found], query: Query, access: ReadAccess, services: UseCases
+) -> bool:
+    """Tell hits that bear on a query from those that are only the nearest, as any query has some.
+
+    One must hold a word of the query, or else be likely by its score and wanted by prompt mode.
+    """
+    if any(matched_words(hit, query.text) for hit in hits):
+        return True
+    if not any(hit.score >= _LIKELY for hit in hits):
+        return False
+    as_message = replace(query, mode="prompt", effort="fast")
+    return query.mode == "prompt" or not services.recall.recall(access, as_message, 0).silence
 
 
 def _recent_sessions(access: ReadAccess, services: UseCases) -> tuple[Session, ...]:

@@ -46,6 +46,17 @@ def test_a_hit_marks_the_querys_words_and_the_request_that_its_quote_leaves_out(
     assert (marked(page), marked(page, "s")) == (["moving", "Porto"], ["Reply only with PONG."])
 
 
+def test_gibberish_is_told_that_nothing_fits_and_a_real_query_is_not(live, visit):
+    space, visitor = live.space(), visit(live)
+    space.say("I live in Lisbon.", "My cat is called Miso.", "The boiler was serviced in May.")
+
+    def fits(query):
+        return "Nothing fits" not in visitor.post(home(space) + "/recall", query=query).text
+
+    assert not any(map(fits, ["asdfghjkl", "qzxv blorf wug", "xkcq vvmpt"]))
+    assert all(map(fits, ["boiler", "Where do I live?", "¿Cómo se llama mi gato?"]))
+
+
 def test_prompt_mode_says_why_it_is_silent(live, visit):
     space, visitor = live.space(), visit(live)
     space.say("I live in Lisbon.")
