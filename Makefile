@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+NODE_MODULES := clients/typescript/node_modules/.package-lock.json
 INSTALL := $(BIN)/python -m pip install --constraint requirements.lock
 
 # On Linux the usual torch brings 3 GB of CUDA libraries, so PyTorch's CPU build is installed
@@ -10,16 +11,20 @@ ifeq ($(shell uname -s),Linux)
 TORCH_INDEX ?= $(if $(OWN_SOURCES),,https://download.pytorch.org/whl/cpu)
 endif
 
-.PHONY: help run test lint format lock
+.PHONY: help run test test-frameworks lint format lock
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-7s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-15s %s\n", $$1, $$2}' Makefile
 
 run: $(VENV)/.runtime ## Start the service
 	$(BIN)/memory-service serve
 
 test: $(VENV)/.dev ## Run the tests; ARGS goes to pytest
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+test-frameworks: $(VENV)/.frameworks $(NODE_MODULES) ## Check the TypeScript client and the adapters
+	cd clients/typescript && npm run lint
+	$(BIN)/pytest tests/frameworks $(ARGS)
 
 lint: $(VENV)/.dev ## Check style, types and the layering of imports
 	$(BIN)/ruff check .
@@ -32,7 +37,7 @@ format: $(VENV)/.dev ## Reformat the code
 	$(BIN)/ruff format .
 
 lock: | $(BIN)/python ## Write requirements.lock from the environment, after adding what it lacks
-	$(BIN)/python -m pip install --editable '.[dev]'
+	$(BIN)/python -m pip install --editable '.[dev,frameworks]'
 	{ echo '# Constraints for pip. Written by `make lock`; see docs/deploy.md.'; \
 	  $(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip \
 	  | sed 's/+.*//'; } > requirements.lock
@@ -50,3 +55,10 @@ $(VENV)/.runtime: pyproject.toml requirements.lock | $(BIN)/python
 $(VENV)/.dev: $(VENV)/.runtime
 	$(INSTALL) --editable '.[dev]'
 	@touch $@
+
+$(VENV)/.frameworks: $(VENV)/.runtime
+	$(INSTALL) --editable '.[dev,frameworks]'
+	@touch $(VENV)/.dev $@
+
+$(NODE_MODULES): clients/typescript/package-lock.json
+	cd clients/typescript && npm ci --no-audit --no-fund

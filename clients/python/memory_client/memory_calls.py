@@ -137,6 +137,16 @@ class MemoryCalls(SpacePaths):
         path = self._path("sessions", segment(session, "session"), "context")
         return Call("POST", path, Context._read, body=body, repeatable=True)
 
+    @operation
+    def _opening(self, session: str) -> Call[str | None]:
+        """Get the first thing that the user said in a session, which the adapters ask for."""
+
+        def first_text(page: Json) -> str | None:
+            return page["items"][0]["text"] if page["items"] else None
+
+        params = {"session": session, "roles": "user", "limit": 1}
+        return Call("GET", self._path("memories"), first_text, params)
+
 
 def _write(path: str, body: bytes, wait: bool, imported: bool) -> Call[Written]:
     """Describe a write that is safe to retry.
