@@ -5,7 +5,7 @@ import uuid
 
 import litellm
 
-from memory_service.client import Client
+from memory_client import Client
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("message")

@@ -9,7 +9,7 @@ from pydoc_data.topics import topics
 
 import litellm
 
-from memory_service.client import Client, InvalidError, NotFoundError, TooLargeError
+from memory_client import Client, InvalidError, NotFoundError, TooLargeError
 
 BUDGET = 3000  # tokens for the messages; the tools' schemas come on top
 MAX_STEPS = 40

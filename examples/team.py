@@ -4,7 +4,7 @@ import argparse
 
 import litellm
 
-from memory_service.client import Client
+from memory_client import Client
 
 REPORT = """Visited the Harbour Hall today. It seats 140 people. It is free on 12 June, but not on
 19 June. The lift is broken, so wheelchair users need the ramp at the north door."""

@@ -16,7 +16,7 @@ from evals.prompt.asking import Added, added_to
 from evals.prompt.replay import UserMessage, in_time_order, user_messages
 from evals.reports import html, terminal
 from evals.reports.folder import DEFAULT_FOLDER, make_folder
-from memory_service.client import Client
+from memory_client import Client
 from memory_service.importers.readers import Options
 from memory_service.importers.reading import read_file
 from memory_service.importers.records import FileRecord

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from memory_service.client import Client
+    from memory_client import Client
 
 SpaceOption = Annotated[
     str,
@@ -16,7 +16,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JS
 
 def connect(space: str) -> "Client":
     """Make a client from the settings. Unlike `Client` alone, this also reads `.env`."""
-    from memory_service.client import Client
+    from memory_client import Client
     from memory_service.settings import load_settings
 
     settings = load_settings()

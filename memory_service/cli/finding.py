@@ -14,7 +14,7 @@ from memory_service.domain.memory import Span
 from memory_service.domain.text_search import find_span
 
 if TYPE_CHECKING:
-    from memory_service.client import Client, Filter, Forgotten, Memory
+    from memory_client import Client, Filter, Forgotten, Memory
 
 _SHOWN = 20  # matches, before the question
 _IDS_AT_ONCE = 10_000

@@ -16,7 +16,7 @@ from memory_service.cli.terminal import counted, json_line, tell
 from memory_service.domain.errors import InvalidError, UnavailableError
 
 if TYPE_CHECKING:
-    from memory_service.client import Client
+    from memory_client import Client
     from memory_service.importers.readers import Options
     from memory_service.importers.records import FileRecord
 

@@ -12,7 +12,7 @@ from memory_service.domain.errors import MemoryServiceError, SetupError, Unavail
 from memory_service.domain.ids import check_id
 
 if TYPE_CHECKING:
-    from memory_service.client import Client
+    from memory_client import Client
 
 SECONDS_TO_WAIT = 5
 
@@ -34,7 +34,7 @@ class Connection:
 
     def client(self, timeout: float) -> "Client":
         """Open the Python client, which takes longer to load than a recall takes to answer."""
-        from memory_service.client import Client
+        from memory_client import Client
 
         return Client(self._space, url=self._url, api_key=self._key, timeout=timeout, retries=0)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from memory_service.client import Client, RateLimitedError
+from memory_client import Client, RateLimitedError
 from memory_service.domain.errors import InvalidError
 from memory_service.hook.events import Event
 from memory_service.hook.unlogged import store_unlogged, turn_by_words

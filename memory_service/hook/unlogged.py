@@ -6,7 +6,7 @@ erased like anything else, and is kept nowhere on the agent's machine.
 
 from itertools import count
 
-from memory_service.client import Client, InvalidError, NotFoundError, TooLargeError
+from memory_client import Client, InvalidError, NotFoundError, TooLargeError
 from memory_service.domain.memory import Draft, Role
 from memory_service.hook.events import Event
 from memory_service.importers.records import NewMemory

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from memory_service.client import Client, Memory
+from memory_client import Client, Memory
 from memory_service.importers.notes import note_ids
 from memory_service.importers.records import WholeDocument
 

@@ -10,7 +10,7 @@ from datetime import timedelta
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from memory_service.client import Client, Imported
+from memory_client import Client, Imported
 from memory_service.domain.errors import (
     ConflictError,
     InvalidError,

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from memory_service.client import Client
+from memory_client import Client
 from memory_service.text.fence_tags import CLOSE, without_blocks
 from memory_service.text.tokens import count_tokens
 from tests.live import ok

@@ -1,7 +1,7 @@
 import pytest
 
+from memory_client import Client
 from memory_service.cli import main
-from memory_service.client import Client
 from memory_service.text.fence_tags import PROFILE_CLOSE, PROFILE_OPEN
 from tests.chatting import assistant, chat_service, sdk, user
 from tests.live import FakeClock, eventually, ok

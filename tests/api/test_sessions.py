@@ -2,7 +2,7 @@
 
 import pytest
 
-from memory_service.client import Client
+from memory_client import Client
 from tests.live import FakeClock, ok
 
 MARKER = "zq7titlemarker"

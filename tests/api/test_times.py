@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
-from memory_service.client import Client
+from memory_client import Client
 from tests.live import ok
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jsonschema
 import pytest
 
-from memory_service.client import Client
+from memory_client import Client
 from memory_service.domain.errors import InvalidError
 from memory_service.text.fence_tags import CLOSE, without_blocks
 from tests.live import eventually, ok

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pytest
 from structlog.testing import capture_logs
 
+from memory_client import Client
 from memory_service.cli import main
-from memory_service.client import Client
 
 CHAT = [{"role": "user", "content": "I moved to Porto.", "time": "2024-03-01", "session": "trip"}]
 
@@ -140,7 +140,7 @@ def test_a_dry_run_says_what_a_folder_holds_and_stores_nothing(cli, tmp_path):
 
 
 def test_a_dry_run_needs_no_service(cli, monkeypatch):
-    monkeypatch.setattr("memory_service.client.clients.sleep", lambda _: None)
+    monkeypatch.setattr("memory_client.clients.sleep", lambda _: None)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         monkeypatch.setenv("MEMORY_URL", f"http://127.0.0.1:{unused.getsockname()[1]}")

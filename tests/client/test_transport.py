@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx2
 import pytest
 
-from memory_service import client as api
-from memory_service.client import clients
+import memory_client as api
+from memory_client import clients
 
 HANG_UP = None
 WRITTEN = (202, {"id": "n1", "redacted": 0}, {"X-Memory-Added": "1"})

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from evals.__main__ import app
 from evals.errors import EvalError
-from memory_service.client import Client
+from memory_client import Client
 
 TURNS = [  # not in time order, as in many exports
     ("later", "2024-05-01T09:00:00Z", "user", "What is my <b>parrot</b> called?"),

@@ -71,6 +71,12 @@ def anyio_backend():
     return "asyncio"
 
 
+@pytest.fixture(scope="session", autouse=True)
+async def _one_event_loop(anyio_backend):
+    """Keep the event loop between tests, because the frameworks keep connections that need it."""
+    yield  # noqa: PT022 (anyio holds the loop only for a generator)
+
+
 @pytest.fixture
 async def memory(space):
     async with AsyncClient(space.name) as memory:

@@ -14,8 +14,8 @@ from threading import Thread
 import pytest
 from structlog.testing import capture_logs
 
+from memory_client import Client
 from memory_service.cli import main
-from memory_service.client import Client
 from memory_service.hook.answering import MOST_CHARACTERS
 from memory_service.hook.projects import space_for
 from tests.importers import samples

@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from memory_service.client import Client, InvalidError
+from memory_client import Client, InvalidError
 from memory_service.importers.reading import read_file
 from memory_service.importers.records import digest
 from memory_service.importers.sending import Importer

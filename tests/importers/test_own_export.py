@@ -4,7 +4,7 @@ import io
 import json
 from datetime import timedelta
 
-from memory_service.client import Client
+from memory_client import Client
 from memory_service.domain.times import to_iso, utc_now
 from memory_service.importers.reading import read_file
 from memory_service.importers.sending import Importer

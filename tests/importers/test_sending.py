@@ -4,7 +4,7 @@ from unicodedata import normalize
 
 import pytest
 
-from memory_service.client import Client, InvalidError
+from memory_client import Client, InvalidError
 from memory_service.domain.times import to_iso, utc_now
 from memory_service.importers.reading import read_file
 from memory_service.importers.sending import Importer, ImportReport

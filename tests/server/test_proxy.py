@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from memory_service.client import Client
+from memory_client import Client
 from memory_service.settings import Settings
 from tests.console.visitor import Visitor, furnish, routes
 from tests.live import eventually, ok, running

@@ -21,7 +21,7 @@ __all__ = ["MemoryMiddleware"]
 
 class _State(AgentState[Any]):
     # Untracked, so that no checkpoint keeps a copy of a memory that is later erased.
-    recalled_memory: NotRequired[Annotated[Recalled, UntrackedValue, PrivateStateAttr]]
+    recalled_memory: NotRequired[Annotated[Recalled, UntrackedValue, PrivateStateAttr]]  # type: ignore[valid-type]
 
 
 class MemoryMiddleware(AgentMiddleware[_State, Any]):
