@@ -28,6 +28,9 @@ class Span(NamedTuple):
     def of(self, text: str) -> str:
         return text[self.start : self.end]
 
+    def moved(self, by: int) -> "Span":
+        return Span(self.start + by, self.end + by)
+
 
 @dataclass(frozen=True, slots=True)
 class Part:
@@ -87,6 +90,9 @@ class Memory:
     `created_at` is when it was said, in UTC, and `updated_at` is when it was stored or last edited.
     `utc_offset` is its writer's, in minutes, and `timezone` is its space's. `original` is loaded
     only by the reads that ask for it.
+
+    A search loads only a piece of a long text. Spans then count from the start of that piece, and
+    `unread_before` and `unread_after` are the numbers of characters around it.
     """
 
     id: str
@@ -112,6 +118,13 @@ class Memory:
     timezone: str | None = None
     oldest_source_at: datetime | None = None
     original: Mapping[str, Any] | None = None
+    unread_before: int = 0
+    unread_after: int = 0
+
+    @property
+    def size(self) -> int:
+        """The number of characters in its whole text."""
+        return self.unread_before + len(self.text) + self.unread_after
 
     @property
     def local_time(self) -> datetime:

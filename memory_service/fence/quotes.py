@@ -56,7 +56,7 @@ def _by_part(memory: Memory, span: Span) -> Iterator[tuple[Part | None, Span]]:
 
 def _extent(memory: Memory, span: Span) -> str:
     """Say where an excerpt lies in its text, and by which id the rest can be read."""
-    size = len(memory.text)
+    size, span = memory.size, span.moved(memory.unread_before)
     if span.end - span.start >= size:
         return ""
     by_id = "" if memory.kind == "scratchpad" else f", id “{one_line(memory.id)}”"

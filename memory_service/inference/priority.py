@@ -36,10 +36,15 @@ def between_queries(items: Iterable[T]) -> Iterator[T]:
     for number, item in enumerate(items):
         if _queries and number >= _FEW and patience > 0:
             began = time.monotonic()
-            with _changed:
-                _changed.wait_for(lambda: not _queries, patience)
+            wait_for_queries(patience)
             patience -= time.monotonic() - began
         yield item
+
+
+def wait_for_queries(seconds: float) -> None:
+    """Wait until no query runs, but no longer than `seconds`."""
+    with _changed:
+        _changed.wait_for(lambda: not _queries, seconds)
 
 
 @contextmanager

@@ -149,9 +149,9 @@ class _InView:
                 yield hit
 
     def _past_preview(self, hit: Found) -> Found:
-        start, end = hit.span
+        start, end = hit.span.moved(hit.memory.unread_before)
         for turn in self.previews:
             shown_end = turn.stored_at.start + (turn.shown or 0)
             if turn.stored_at.id == hit.memory.id and turn.stored_at.start <= start < shown_end:
                 start = min(shown_end, end)
-        return replace(hit, span=Span(start, end))
+        return replace(hit, span=Span(start, end).moved(-hit.memory.unread_before))

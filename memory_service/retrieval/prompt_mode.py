@@ -40,9 +40,9 @@ def without_near_repeats(found: Iterable[Found]) -> Iterator[Found]:
 
 def _is_near_repeat(terms: set[str], other: set[str]) -> bool:
     """Compare two quotes' keywords. Ones that differ in a figure say different things."""
-    differ = terms ^ other
-    has_figure = any(character.isdigit() for term in differ for character in term)
-    return not has_figure and len(terms & other) >= _NEAR_REPEAT * len(terms | other) > 0
+    if not len(terms & other) >= _NEAR_REPEAT * len(terms | other) > 0:
+        return False
+    return not any(character.isdigit() for term in terms ^ other for character in term)
 
 
 def _is_spoken_of(evidence: Evidence) -> bool:

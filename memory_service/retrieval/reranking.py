@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from memory_service.domain.memory import Span
 from memory_service.inference.embedder import passage_input
 from memory_service.inference.reranker import Reranker
 from memory_service.retrieval.evidence import REACH, Evidence, Values
 from memory_service.retrieval.selection import Selected
-from memory_service.store import memories
+from memory_service.store import pieces
 from memory_service.store.database import Transaction
 from memory_service.text.fence_tags import without_blocks
 from memory_service.text.pronouns import in_third_person
@@ -24,8 +25,11 @@ def lead_ins(tx: Transaction, evidence: Evidence, results: Sequence[Selected]) -
     pks = {
         place: int(evidence.candidates.pk[n]) for place, n in before.items() if n < evidence.count
     }
-    turns = memories.by_pks(tx, pks.values())
-    said = {place: without_blocks(turns[pk].text) for place, pk in pks.items() if pk in turns}
+    ends = {
+        pk: pieces.with_piece(tx, turn, Span(turn.size - pieces.LONGEST_WHOLE, turn.size))
+        for pk, turn in pieces.without_long_texts(tx, pks.values()).items()
+    }
+    said = {place: without_blocks(ends[pk].text) for place, pk in pks.items() if pk in ends}
     return {place: text[-_LEAD_IN_CHARS:] for place, text in said.items()}
 
 

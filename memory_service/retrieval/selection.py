@@ -9,9 +9,10 @@ from itertools import islice
 import numpy as np
 
 from memory_service.domain.memory import Memory, Span
+from memory_service.language.sentences import LONGEST_SENTENCE
 from memory_service.retrieval.evidence import Evidence, Values
 from memory_service.retrieval.index_lists import IndexLists
-from memory_service.store import candidates, memories
+from memory_service.store import candidates, pieces
 from memory_service.store.database import Transaction
 from memory_service.store.tool_names import with_tool_names
 from memory_service.text.fence_tags import block_spans
@@ -81,26 +82,20 @@ def _without_repeats(evidence: Evidence, raw_scores: Values) -> Iterator[tuple[i
 
 def _read_excerpts(tx: Transaction, pks: Sequence[int], lists: IndexLists) -> dict[int, Excerpt]:
     """Read the part of each memory to quote: a short text whole, a long one's best passage."""
-    loaded = {pk: with_tool_names(tx, each) for pk, each in memories.by_pks(tx, pks).items()}
-    starts = {
-        pk: _best_start(pk, lists)
-        for pk, memory in loaded.items()
-        if len(memory.text) > _QUOTE_CHARS or block_spans(memory.text)
-    }
-    ranges = {
-        pk: Span(0, len(loaded[pk].text))
-        if start is None
-        else Span(start - _QUOTE_CHARS, start + _QUOTE_CHARS)
-        for pk, start in starts.items()
-    }
-    near = candidates.passages_within(tx, ranges)
     excerpts = {}
-    for pk, memory in loaded.items():
-        if pk not in starts:
-            whole = Span(0, len(memory.text))
+    for pk, outline in pieces.without_long_texts(tx, pks).items():
+        memory = with_tool_names(tx, outline)
+        if memory.size <= _QUOTE_CHARS and not block_spans(memory.text):
+            whole = Span(0, memory.size)
             excerpts[pk] = Excerpt(memory, whole, whole)
-        elif near[pk]:
-            excerpts[pk] = _widened(memory, near[pk], starts[pk] or 0)
+            continue
+        start = _best_start(pk, lists)
+        if near := candidates.passages_near(tx, pk, start, _QUOTE_CHARS):
+            # Defusing reads the whole of any sentence that a quote touches.
+            around = Span(near[0].start - LONGEST_SENTENCE, near[-1].end + LONGEST_SENTENCE)
+            memory = pieces.with_piece(tx, memory, around)
+            near = [passage.moved(-memory.unread_before) for passage in near]
+            excerpts[pk] = _widened(memory, near, (start or 0) - memory.unread_before)
     return excerpts
 
 

@@ -18,6 +18,7 @@ from memory_service.store.database import Transaction
 from memory_service.store.schema import bodies, originals
 
 _json = json.JSONEncoder(ensure_ascii=False).encode
+_APPEND = bodies.insert()
 
 
 def append(tx: Transaction, stored: Iterable[Memory]) -> None:
@@ -31,7 +32,7 @@ def append(tx: Transaction, stored: Iterable[Memory]) -> None:
         }
         for memory in sorted(stored, key=lambda memory: memory.pk)
     ]
-    tx.run_each(bodies.insert(), rows)
+    tx.run_each(_APPEND, rows)
 
 
 def original_json(memory: Memory) -> str | None:

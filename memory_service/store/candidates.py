@@ -1,6 +1,6 @@
 """The ranker's reads: narrow rows for what the index found, and for the turns around it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +12,18 @@ from memory_service.domain.filter import Filter
 from memory_service.domain.memory import KINDS, Span
 from memory_service.domain.space import Space
 from memory_service.store.database import Transaction
+from memory_service.store.json_rows import JsonRows, fetch_json_rows
 from memory_service.store.list_parameters import numbers, one_of
 from memory_service.store.schema import bodies, jobs, memories, passages, sessions
-from memory_service.store.visibility import LIVE, SPOKEN, Condition, live, live_values, matching
+from memory_service.store.visibility import (
+    IN_SESSION,
+    LIVE,
+    SPOKEN,
+    Condition,
+    live,
+    live_values,
+    matching,
+)
 
 Integers = NDArray[np.int64]
 
@@ -66,7 +75,7 @@ _WANTED = sa.union_all(
     _openings("seeds"),
     _around("leaders", EPISODE_BEFORE, EPISODE_AFTER),
 )
-_ROWS = sa.select(
+_COLUMNS = JsonRows(
     _m.pk,
     sa.case((_m.seq.is_(None), -_m.pk), else_=_m.session),
     sa.func.coalesce(_m.seq, 0),
@@ -74,7 +83,8 @@ _ROWS = sa.select(
     *(_m.traits, _m.digest),
     sa.exists().where(jobs.c.topic == "index", jobs.c.subject == _m.pk),
     *(_m.role, _m.name, _m.utc_offset),
-).where(
+)
+_ROWS = sa.select(_COLUMNS).where(
     _m.pk.in_(_WANTED),
     _m.traits.is_not(None),  # its keywords have been indexed
     ~_m.superseded,
@@ -86,7 +96,9 @@ def _rows(*visible: Condition) -> sa.Executable:
     return _ROWS.where(sa.case(*((each, True) for each in visible), else_=False))
 
 
-_UNFILTERED = _rows(LIVE & one_of(_m.kind, KINDS))  # building it takes as long as running it
+# Most reads have no filter, or only a prompt's window. Building one takes as long as running it.
+_IN_WINDOW = IN_SESSION & (_m.seq >= sa.bindparam("first_seq", type_=sa.BigInteger))
+_UNFILTERED = _rows(LIVE & one_of(_m.kind, KINDS) & _IN_WINDOW.is_not(True))
 
 _LATEST = (
     sa.select(_m.pk, _m.name, _m.role, _m.size)
@@ -107,6 +119,15 @@ _RECENT_OPENINGS = (
     .order_by(_LATEST.c.pk.desc())
     .limit(sa.bindparam("turns"))
 )
+_WITHIN = (
+    sa.select(passages.c.start, passages.c.end)
+    .where(passages.c.memory == sa.bindparam("pk"))
+    .where(passages.c.start.between(sa.bindparam("low"), sa.bindparam("high")))
+    .order_by(passages.c.start)
+)
+_FIRST_START = sa.select(sa.func.min(passages.c.start)).where(
+    passages.c.memory == sa.bindparam("pk")
+)
 
 
 def read(
@@ -122,12 +143,13 @@ def read(
     Each of the `seeds` brings its neighbours and its session's opening, and each of the `leaders`
     as many turns as an episode may span.
     """
-    if len(spaces) == 1 and only == Filter():
-        [space] = spaces
-        query, values = _UNFILTERED, live_values(space)
+    if len(spaces) == 1 and only == Filter(window=only.window):
+        session, seq = only.window or (None, None)
+        query, values = _UNFILTERED, live_values(spaces[0]) | {"session": session, "first_seq": seq}
     else:
         query, values = _rows(*(matching(space, only) for space in spaces)), {}
-    found = tx.tuples(query, {"hits": hits, "seeds": seeds, "leaders": leaders, **values})
+    values |= {"hits": hits, "seeds": seeds, "leaders": leaders}
+    found = fetch_json_rows(tx, query, values)
     *figures, role, name, offset = list(zip(*found, strict=True)) or [()] * 10
     columns = np.array(figures, np.int64)
     order = np.lexsort((columns[2], columns[1]))
@@ -156,12 +178,9 @@ def last_session(tx: Transaction, space: Space, other_than: Collection[str]) -> 
     return name
 
 
-def passages_within(tx: Transaction, ranges: Mapping[int, Span]) -> dict[int, list[Span]]:
-    """Read, for each memory `pk`, its passages that begin in a range, in order."""
-    found: dict[int, list[Span]] = {pk: [] for pk in ranges}
-    if ranges:
-        p = passages.c
-        wanted = ((p.memory == pk) & p.start.between(*span) for pk, span in ranges.items())
-        for pk, start, end in sorted(tx.rows(passages.select().where(sa.or_(*wanted)))):
-            found[pk].append(Span(start, end))
-    return found
+def passages_near(tx: Transaction, pk: int, start: int | None, reach: int) -> list[Span]:
+    """Read, in order, a memory's passages that begin within reach of `start`, or of its first."""
+    if start is None:
+        start = int(tx.value(_FIRST_START, {"pk": pk}) or 0)
+    values = {"pk": pk, "low": start - reach, "high": start + reach}
+    return [Span(*row) for row in tx.tuples(_WITHIN, values)]

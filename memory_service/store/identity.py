@@ -16,10 +16,16 @@ from memory_service.domain.memory import Draft, Memory, own_metadata
 from memory_service.domain.space import Space
 from memory_service.store.bodies import parts_to_json
 from memory_service.store.database import Transaction
-from memory_service.store.memories import in_batches
+from memory_service.store.list_parameters import strings
 from memory_service.store.schema import idempotency_keys, memories, tombstones
 
 _FEW = 20  # hashing this many ids takes as long as a statement
+_IN_USE = sa.select(memories.c.id, memories.c.pk, memories.c.fingerprint).where(
+    memories.c.space == sa.bindparam("space"), memories.c.id.in_(strings("ids"))
+)
+_TOMBSTONES = sa.select(tombstones.c.id_hash).where(tombstones.c.space == sa.bindparam("space"))
+_ANY_TOMBSTONE = _TOMBSTONES.limit(1)
+_ERASED = _TOMBSTONES.where(tombstones.c.id_hash.in_(strings("hashes")))
 _sorted_json = json.JSONEncoder(sort_keys=True).encode
 
 
@@ -61,25 +67,17 @@ def hashed(*words: str) -> str:
 
 def ids_in_use(tx: Transaction, space: Space, ids: Sequence[str]) -> dict[str, tuple[int, int]]:
     """Map each id that is in use, even by an expired memory, to its `pk` and first fingerprint."""
-    query = sa.select(memories.c.id, memories.c.pk, memories.c.fingerprint)
-    return {
-        row.id: (row.pk, row.fingerprint)
-        for some in in_batches(ids)
-        for row in tx.rows(query.where(memories.c.space == space.pk, memories.c.id.in_(some)))
-    }
+    rows = tx.tuples(_IN_USE, {"space": space.pk, "ids": list(ids)})
+    return {memory_id: (pk, first) for memory_id, pk, first in rows}
 
 
 def erased_ids(tx: Transaction, space: Space, ids: Sequence[str]) -> set[str]:
     """Find which of the ids belonged to a memory that was erased."""
-    query = sa.select(tombstones.c.id_hash).where(tombstones.c.space == space.pk)
-    if len(ids) > _FEW and tx.value(query.limit(1)) is None:
+    if len(ids) > _FEW and tx.value(_ANY_TOMBSTONE, {"space": space.pk}) is None:
         return set()
     by_hash = {tombstone(secret, hashed(each)): each for each in ids for secret in space.secrets}
-    return {
-        by_hash[id_hash]
-        for some in in_batches(list(by_hash))
-        for id_hash in tx.values(query.where(tombstones.c.id_hash.in_(some)))
-    }
+    rows = tx.tuples(_ERASED, {"space": space.pk, "hashes": list(by_hash)})
+    return {by_hash[id_hash] for (id_hash,) in rows}
 
 
 def mark_erased(tx: Transaction, space: Space, ids: Iterable[str]) -> None:

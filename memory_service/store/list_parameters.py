@@ -15,6 +15,7 @@ from sqlalchemy.sql.functions import FunctionElement
 # The column of `numbers`. SQLite gives it this name, and PostgreSQL that of its table.
 NUMBER = sa.column("value", sa.BigInteger)
 _NUMBERS = sa.ARRAY(sa.BigInteger).with_variant(sa.JSON(), "sqlite")
+_STRINGS = sa.ARRAY(sa.Text).with_variant(sa.JSON(), "sqlite")
 
 
 class _Each(FunctionElement[int]):
@@ -36,6 +37,12 @@ def numbers(given: str | Sequence[int]) -> sa.Select[Any]:
     name, value = (given, None) if isinstance(given, str) else (None, list(given))
     table = _Each(sa.bindparam(name, value, _NUMBERS, required=value is None)).alias(NUMBER.name)
     return sa.select(NUMBER).select_from(table)
+
+
+def strings(parameter: str) -> sa.Select[Any]:
+    """Select a row for each string in the list that is bound to `parameter`."""
+    table = _Each(sa.bindparam(parameter, type_=_STRINGS)).alias(NUMBER.name)
+    return sa.select(sa.column(NUMBER.name, sa.Text)).select_from(table)
 
 
 def one_of(column: sa.ColumnElement[str], constants: Iterable[str]) -> sa.ColumnElement[bool]:

@@ -18,7 +18,7 @@ from memory_service.store.database import Transaction
 from memory_service.store.list_parameters import numbers
 from memory_service.store.scanning import scan
 from memory_service.store.schema import bodies, memories, sessions, sources, spaces
-from memory_service.store.visibility import Condition, live, matching, session_pk
+from memory_service.store.visibility import LIVE, Condition, live, live_values, matching, session_pk
 
 T = TypeVar("T")
 
@@ -40,6 +40,9 @@ FULL_ROWS = sa.select(
 )
 _FIELDS = FULL_ROWS.selected_columns.keys()
 _BY_PKS = FULL_ROWS.where(_m.pk.in_(numbers("pks")), spaces.c.name.is_not(None))
+_BY_ID = FULL_ROWS.where(LIVE, _m.id == sa.bindparam("id"))
+_OF_KIND = FULL_ROWS.where(LIVE, _m.kind == sa.bindparam("kind"), ~_m.superseded)
+_WITH_KEY = _OF_KIND.where(_m.key == sa.bindparam("key"))
 _SIZES = sa.select(_m.pk, _m.size).where(_m.pk.in_(numbers("pks")))
 
 
@@ -61,7 +64,7 @@ def in_batches(items: Sequence[T], size: int = 2000) -> Iterator[Sequence[T]]:
 
 def get(tx: Transaction, space: Space, memory_id: str) -> Memory | None:
     """Load a memory by its id, unless it has expired."""
-    row = tx.row(FULL_ROWS.where(live(space), _m.id == memory_id))
+    row = tx.row(_BY_ID, live_values(space) | {"id": memory_id})
     return None if row is None else from_row(row)
 
 
@@ -85,8 +88,8 @@ def of_kind(
     tx: Transaction, space: Space, kind: StoredKind, *, key: str | None = None
 ) -> list[Memory]:
     """List the memories of a kind that are in force, oldest first, such as the standing rules."""
-    query = FULL_ROWS.where(live(space), _m.kind == kind, ~_m.superseded)
-    rows = tx.rows(query if key is None else query.where(_m.key == key))
+    values = live_values(space) | {"kind": kind, "key": key}
+    rows = tx.rows(_OF_KIND if key is None else _WITH_KEY, values)
     # Sorted here, or SQLite would walk the whole space in order rather than use the kind's index.
     return [from_row(row) for row in sorted(rows, key=lambda row: row.position)]
 

@@ -28,6 +28,7 @@ DEFAULT_SETTINGS: Mapping[str, Any] = {
 
 _MICROS_A_DAY = 86_400e6
 _BY_NAME = spaces.select().where(spaces.c.name == sa.bindparam("name"))
+_LOCK_BY_NAME = _BY_NAME.with_for_update()
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +39,7 @@ class Spaces:
     clock: Clock = utc_now
 
     def find(self, tx: Transaction, name: str, *, lock: bool = False) -> Space | None:
-        row = tx.row(_BY_NAME.with_for_update() if lock else _BY_NAME, {"name": name})
+        row = tx.row(_LOCK_BY_NAME if lock else _BY_NAME, {"name": name})
         return None if row is None else self._space(row)
 
     def find_or_create(self, tx: Transaction, name: str) -> Space:

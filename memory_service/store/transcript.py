@@ -13,20 +13,31 @@ from memory_service.domain.memory import Part, Role, Span
 from memory_service.domain.space import Space
 from memory_service.store.bodies import parts_from_json
 from memory_service.store.database import Transaction
+from memory_service.store.list_parameters import strings
 from memory_service.store.schema import bodies, memories
-from memory_service.store.visibility import SPOKEN, Condition, live, session_pk
+from memory_service.store.visibility import IN_SESSION, LIVE, SPOKEN, live_values
 
 _m = memories.c
 _BATCH = 128
 # A text up to this size comes with its row. A longer one is read when, and as far as, needed.
 _INLINE = 4000
 _COUNTED = 1000
+_PAST_THE_END = 2**63 - 1
 
 _ROWS = sa.select(
     *(_m.pk, _m.id, _m.seq, _m.role, _m.name, _m.created_at, _m.utc_offset, _m.size),
     bodies.c.parts,
     sa.case((_m.size <= _INLINE, bodies.c.text)).label("text"),
 ).join_from(memories, bodies, bodies.c.pk == _m.pk)
+_TURNS = LIVE & IN_SESSION & SPOKEN
+_BEFORE = _m.seq < sa.bindparam("before")
+_NEWEST = _ROWS.where(_TURNS, _BEFORE).order_by(_m.seq.desc()).limit(_BATCH)
+_REQUEST = _ROWS.where(_TURNS, _m.role == "user", _m.size > 0).limit(1)
+_FIRST_REQUEST, _LATEST_REQUEST = _REQUEST.order_by(_m.seq), _REQUEST.order_by(_m.seq.desc())
+_LAST_BEFORE = sa.select(_m.seq).where(_TURNS, _BEFORE).order_by(_m.seq.desc()).limit(1)
+_OLDEST = sa.select(_m.seq).where(_TURNS, _BEFORE).order_by(_m.seq).limit(_COUNTED).subquery()
+_COUNT = sa.select(sa.func.count(), sa.func.max(_OLDEST.c.seq))
+_PLACES = sa.select(_m.seq, IN_SESSION).where(LIVE, _m.id.in_(strings("ids")))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -56,18 +67,16 @@ class Transcript:
     _starts: dict[int, str] = field(default_factory=dict)  # of long texts, as far as read
 
     def newest_first(self) -> Iterator[StoredTurn]:
-        query = _ROWS.where(self._turns()).order_by(_m.seq.desc()).limit(_BATCH)
-        rows = self.tx.rows(query)
-        while rows:
+        before = _PAST_THE_END
+        while rows := self.tx.rows(_NEWEST, self._values(before=before)):
             yield from (_outline(row, self.space) for row in rows)
-            rows = self.tx.rows(query.where(_m.seq < rows[-1].seq)) if len(rows) == _BATCH else []
+            if len(rows) < _BATCH:
+                return
+            before = rows[-1].seq
 
     def request(self, *, latest: bool) -> StoredTurn | None:
         """Read the user's latest turn, or their first."""
-        chosen = self._turns() & (_m.role == "user") & (_m.size > 0)
-        row = self.tx.row(
-            _ROWS.where(chosen).order_by(_m.seq.desc() if latest else _m.seq).limit(1)
-        )
+        row = self.tx.row(_LATEST_REQUEST if latest else _FIRST_REQUEST, self._values())
         return None if row is None else _outline(row, self.space)
 
     def read(self, message: StoredTurn, span: Span) -> str:
@@ -84,26 +93,21 @@ class Transcript:
         return self.tx.value(sa.select(piece).where(bodies.c.pk == message.pk)) or ""
 
     def last_before(self, seq: int) -> int | None:
-        before = sa.select(_m.seq).where(self._turns(), _m.seq < seq)
-        last: int | None = self.tx.value(before.order_by(_m.seq.desc()).limit(1))
+        last: int | None = self.tx.value(_LAST_BEFORE, self._values(before=seq))
         return last
 
     def count_through(self, seq: int) -> int:
         """Count the turns up to `seq`. Past the first thousand, erased turns count too."""
-        oldest = sa.select(_m.seq).where(self._turns(), _m.seq <= seq).order_by(_m.seq)
-        seqs = oldest.limit(_COUNTED).subquery()
-        count, last = self.tx.row(sa.select(sa.func.count(), sa.func.max(seqs.c.seq)))
+        count, last = self.tx.row(_COUNT, self._values(before=seq + 1))
         return int(count if count < _COUNTED else count + seq - last)
 
     def first_seq(self, ids: Collection[str]) -> int | None:
         """The place in the session of the earliest of these messages."""
-        found = sa.select(_m.seq, _m.session == session_pk(self.space, self.session))
-        rows = self.tx.rows(found.where(live(self.space), _m.id.in_(ids)))
+        rows = self.tx.rows(_PLACES, self._values(ids=list(ids)))
         return min((seq for seq, is_here in rows if is_here and seq), default=None)
 
-    def _turns(self) -> Condition:
-        in_session = _m.session == session_pk(self.space, self.session)
-        return live(self.space) & in_session & SPOKEN
+    def _values(self, **more: object) -> dict[str, object]:
+        return {**live_values(self.space), "session": self.session, **more}
 
 
 def _outline(row: Any, space: Space) -> StoredTurn:

@@ -6,19 +6,19 @@ import sqlalchemy as sa
 
 from memory_service.domain.filter import Filter
 from memory_service.domain.space import Space
-from memory_service.store.list_parameters import numbers
+from memory_service.store.list_parameters import numbers, one_of
 from memory_service.store.schema import memories, sessions
 
 Condition = sa.ColumnElement[bool]
 
-_m = memories.c
+_m, _named = memories.c, sessions.alias("named")
 _FIRST_MOMENT = datetime.min.replace(tzinfo=UTC)
 
 # `created_at` in a form that no index has. Given the bare column, SQLite's planner would walk the
 # whole space by age rather than look up a session or a key.
 unindexed_created_at = _m.created_at.op("+")(sa.literal_column("0"))
 
-SPOKEN = _m.seq.is_not(None) & _m.role.not_in(("system", "developer"))
+SPOKEN = _m.seq.is_not(None) & ~one_of(_m.role, ("system", "developer"))
 
 
 def _live(space: object, now: object, horizon: object) -> Condition:
@@ -44,12 +44,16 @@ def live_values(space: Space) -> dict[str, object]:
 
 def session_pk(space: Space, session: str) -> sa.ScalarSelect[int]:
     """Build a subquery for the `pk` of a session."""
-    named = sessions.alias()
-    return (
-        sa.select(named.c.pk)
-        .where(named.c.space == space.pk, named.c.name == session)
-        .scalar_subquery()
-    )
+    return _session_pk(space.pk, session)
+
+
+def _session_pk(space: object, session: object) -> sa.ScalarSelect[int]:
+    named = (_named.c.space == space) & (_named.c.name == session)
+    return sa.select(_named.c.pk).where(named).scalar_subquery()
+
+
+# For a prebuilt statement, which takes `live_values` and the name as `session`.
+IN_SESSION = _m.session == _session_pk(sa.bindparam("space"), sa.bindparam("session"))
 
 
 def matching(space: Space, only: Filter) -> Condition:

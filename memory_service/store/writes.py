@@ -31,6 +31,12 @@ _COPIED = (
     *("id", "kind", "seq", "role", "name", "agent", "key", "origin", "follows", "superseded"),
     *("created_at", "updated_at", "expires_at", "oldest_source_at", "utc_offset"),
 )
+_GROW = (
+    spaces.update()
+    .where(spaces.c.pk == sa.bindparam("space"))
+    .values(last_position=spaces.c.last_position + sa.bindparam("count"))
+    .returning(spaces.c.last_position)
+)
 _INSERT = memories.insert().returning(_m.id, _m.pk)
 
 
@@ -50,8 +56,7 @@ def add(tx: Transaction, space: Space, drafts: Sequence[Draft]) -> list[Memory]:
     """Store drafts whose ids are free, at the end of their space and their sessions."""
     if not drafts:
         return []
-    grow = spaces.update().where(spaces.c.pk == space.pk).returning(spaces.c.last_position)
-    last = tx.value(grow.values(last_position=spaces.c.last_position + len(drafts)))
+    last = tx.value(_GROW, {"space": space.pk, "count": len(drafts)})
     names = dict.fromkeys(draft.session for draft in drafts if draft.session is not None)
     ends = {name: sessions.find_or_create(tx, space, name) for name in names}
     gaps = _gaps(tx, space, drafts, ends)

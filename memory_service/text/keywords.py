@@ -94,10 +94,14 @@ def _tokens(text: str) -> Iterator[regex.Match[str]]:
 
 
 def _is_stop_word(token: regex.Match[str]) -> bool:
-    word = _CLITIC.sub("", token[0].lower())
+    word = token[0].lower()
+    if "'" in word:
+        word = _CLITIC.sub("", word)
+    if word not in STOP_WORDS:
+        return False
     before = token.string[max(0, token.start() - 2) : token.start()]
     is_name = len(word) > 1 and token[0][0].isupper() and before[:1].islower()
-    return word in STOP_WORDS and not is_name
+    return not is_name
 
 
 def _bigrams(run: str) -> list[str]:

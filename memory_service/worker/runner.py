@@ -10,6 +10,7 @@ from functools import partial
 import structlog
 
 from memory_service.domain.errors import MemoryServiceError, UnavailableError
+from memory_service.inference.priority import wait_for_queries
 from memory_service.metrics import JOB_FAILURES, STAGE_SECONDS
 from memory_service.store import jobs, spaces
 from memory_service.store.database import Database
@@ -20,6 +21,9 @@ from memory_service.worker.leases import LOOKS, Leases
 log = structlog.get_logger()
 
 _POLL_SECONDS = 0.5  # for work that another process queued, or that has come due
+# While queries run, a lane starts a batch no more often than this. Writes that arrive in between
+# then share its commits, its call of the model and its flush of the index.
+_GATHER_SECONDS = 0.25
 _STOP_SECONDS = 10
 
 
@@ -171,6 +175,7 @@ class Worker:
     def _serve(self, lane: Sequence[JobStep], woken: threading.Event) -> None:
         while not self._stopping.is_set():
             woken.clear()
+            began = time.monotonic()
             try:
                 busy = sum(map(self.work, lane))
             except Exception:
@@ -178,6 +183,7 @@ class Worker:
                 busy = 0
             if not busy:
                 woken.wait(_POLL_SECONDS)
+            wait_for_queries(began + _GATHER_SECONDS - time.monotonic())
 
     def _repeat(self, periodic: PeriodicTask) -> None:
         while not self._stopping.wait(periodic.every.total_seconds()):

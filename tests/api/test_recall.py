@@ -1,11 +1,14 @@
 import gc
 import json
+import re
 import sys
 import threading
 
 import psutil
 import pytest
 
+from memory_service.domain.access import Caller
+from memory_service.domain.recall import Query
 from memory_service.text.tokens import count_tokens
 
 
@@ -94,6 +97,20 @@ def test_the_middle_of_a_long_text_is_found_and_can_be_read_in_parts(space):
     last = space.get(path, offset=first["next"], limit=5000)
     assert (first["text"] + last["text"], last["next"]) == (text, None)
     assert last["context"].startswith("<past_context>")
+
+
+def test_recall_loads_only_a_piece_of_a_long_text_and_says_where_it_lies(service, space):
+    filler = "Größenänderung abgeschlossen. ✓\n" * 200
+    text = f"{filler}The boiler's spare valve is behind the panel.\n{filler}"
+    space.say({"role": "tool", "tool_call_id": "c1", "content": text})
+    access, query = Caller("test").reading(space.name), Query(text="where is the spare valve")
+    block = service.runtime.services.recall.recall(access, query, 2000).block
+    [hit] = block.quoted
+    extent = re.search(r"a tool returned.*excerpt (\d+)-(\d+) of (\d+) characters", block.text)
+    start, end, size = map(int, extent.groups())
+    assert (text[start:end], size) == (hit.passage, len(text))
+    assert "spare valve" in hit.passage
+    assert len(hit.memory.text) < len(text) / 3
 
 
 def test_repeats_and_posted_back_blocks_leave_one_quote(live):
