@@ -13,7 +13,7 @@ from tokenizers import Encoding, Tokenizer
 
 from memory_service.inference.cpu import cores, release_freed_memory
 from memory_service.inference.model import Input, ModelInfo
-from memory_service.inference.priority import spare_core
+from memory_service.inference.priority import is_only_work, spare_core
 
 GRAPH, TOKENIZER, CARD = "model.onnx", "tokenizer.json", "card.json"
 STATES_GRAPH, WEIGHTS = "states.onnx", f"{GRAPH}.data"
@@ -31,7 +31,7 @@ Outputs = list[NDArray[np.float32]]
 class OnnxModel:
     """A `Model` on ONNX Runtime.
 
-    A long query spreads over the cores. Passages run a batch to each core that queries leave.
+    A long query spreads over idle cores. Passages run a batch to each core that queries leave.
     """
 
     def __init__(self, folder: Path, *, passages: bool) -> None:
@@ -39,11 +39,10 @@ class OnnxModel:
         self._folder = folder
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         self._tokenizer.enable_truncation(self.info.max_tokens)
-        self._wide = _session(folder / GRAPH, min(cores(), _MAX_QUERY_THREADS))
         self._narrow = _session(folder / GRAPH, 1) if passages else self._wide
         self._cores = min(cores(), _MAX_PASSAGE_THREADS)
         self._pool = ThreadPoolExecutor(self._cores, thread_name_prefix="embed")
-        self._input_names = [node.name for node in self._wide.get_inputs()]
+        self._input_names = [node.name for node in self._narrow.get_inputs()]
         release_freed_memory()  # parsing a large vocabulary leaves three times its size behind
 
     def token_starts(self, text: str) -> Sequence[int]:
@@ -76,11 +75,16 @@ class OnnxModel:
         return [states[i] for i in range(len(texts))]
 
     @cached_property
+    def _wide(self) -> onnxruntime.InferenceSession:
+        return _session(self._folder / GRAPH, min(cores(), _MAX_QUERY_THREADS))
+
+    @cached_property
     def _states_session(self) -> onnxruntime.InferenceSession:
         return _session(self._folder / STATES_GRAPH, 1)
 
     def _run_query(self, feed: Feed) -> Outputs:
-        session = self._narrow if feed["input_ids"].size <= _SHORT_QUERY_TOKENS else self._wide
+        spreads = feed["input_ids"].size > _SHORT_QUERY_TOKENS and is_only_work()
+        session = self._wide if spreads else self._narrow
         return list(session.run(None, feed))
 
     def _in_background(

@@ -47,6 +47,11 @@ def wait_for_queries(seconds: float) -> None:
         _changed.wait_for(lambda: not _queries, seconds)
 
 
+def is_only_work() -> bool:
+    """Whether at most one query is running, and no batch of passages."""
+    return _queries <= 1 and not _cores_in_use
+
+
 @contextmanager
 def spare_core(cores: int) -> Iterator[None]:
     """Wait for one of the `cores` that no query needs. There is always at least one."""

@@ -1,13 +1,16 @@
 """Embedding a query, with the direction of small talk partly taken out."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from memory_service.index.protocol import Dense
+from memory_service.inference.cpu import cores
+from memory_service.inference.priority import is_only_work
 from memory_service.language.embedders import Embedders
 from memory_service.language.messages import MessageChances, blend_of, english_chance, read_message
 from memory_service.text.pronouns import in_first_person
@@ -72,6 +75,8 @@ class QueryEmbedder:
 
     def __init__(self, embedders: Embedders) -> None:
         self._embedders = embedders
+        self._has_two_cores = cores() > 1
+        self._beside = ThreadPoolExecutor(1, thread_name_prefix="query")
         # Now, or the first query would queue behind ingest. If this fails, queries try again.
         with suppress(Exception):
             _ = self._small_talk
@@ -79,22 +84,25 @@ class QueryEmbedder:
     def embed(self, query: str, speakers: Iterable[str] = ()) -> QueryVector:
         """Embed a query as the speaker whom it names would say it, and judge its kind."""
         spoken = in_first_person(query, speakers)
+        reads_it = self._chosen_reads(query)
+        by_chosen: Callable[[], Dense] = partial(self._embedders.chosen.query, spoken)
+        if reads_it >= _LEAST_SHARE and self._has_two_cores and is_only_work():
+            by_chosen = self._beside.submit(by_chosen).result  # on an idle core, in case it counts
         plain = self._embedders.multilingual.query(spoken)
         kind = read_message(spoken, plain)
         multilingual = self._direction(plain, first=True)
-        if not (share := self._chosen_share(query, kind)):
+        share = reads_it * float(np.dot(_SHARES, blend_of(query, kind)))
+        if share < _LEAST_SHARE or kind.small_talk > 0.5:  # the chosen model would only cost time
             return QueryVector(multilingual, multilingual, 0, kind)
-        chosen = self._direction(self._embedders.chosen.query(spoken), first=False)
+        chosen = self._direction(by_chosen(), first=False)
         return QueryVector(_mixed(multilingual, chosen, share), multilingual, share, kind)
 
-    def _chosen_share(self, query: str, kind: MessageChances) -> float:
-        """Say how far to go by the chosen model: not at all where it would only cost time."""
+    def _chosen_reads(self, query: str) -> float:
+        """Give the chance that the chosen model, if it is a second one, reads this language."""
         chosen = self._embedders.chosen
-        if chosen is self._embedders.multilingual or kind.small_talk > 0.5:
+        if chosen is self._embedders.multilingual:
             return 0
-        reads_it = english_chance(query) if chosen.name in _ONLY_ENGLISH else 1
-        share = reads_it * float(np.dot(_SHARES, blend_of(query, kind)))
-        return share if share >= _LEAST_SHARE else 0
+        return english_chance(query) if chosen.name in _ONLY_ENGLISH else 1
 
     def _direction(self, plain: Dense, *, first: bool) -> Direction:
         """Lean one model's vector away from small talk, and put it in that model's part."""

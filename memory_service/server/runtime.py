@@ -37,6 +37,7 @@ from memory_service.settings import Settings
 from memory_service.store.database import Database
 from memory_service.store.spaces import Spaces
 from memory_service.text.redaction import Redactor
+from memory_service.worker.block_vectors import BlockVectors
 from memory_service.worker.erasing import ErasureJobs
 from memory_service.worker.indexing import IndexJobs
 from memory_service.worker.labelling import Labeller
@@ -113,8 +114,9 @@ def assemble(
     )
     llm_caller = LlmCaller(Llm.of(settings), intake.admit)
     llm_lane = [job(database, spaces, llm_caller).step() for job in (Summarizer, Reviewer)]
+    vectors = BlockVectors(embedders)
     lanes = [
-        *IndexJobs(database, index, embedders, labeller).lanes(),
+        *IndexJobs(database, index, embedders, vectors, labeller).lanes(),
         *erasing.lanes(),
         llm_lane,
     ]
@@ -122,6 +124,7 @@ def assemble(
         *erasing.periodic_tasks(),
         *rebuilder.periodic_tasks(),
         *labeller.periodic_tasks(),
+        *vectors.periodic_tasks(),
         claim_renewal_task(settings, database),
     ]
     return Runtime(services, Worker(database, lanes, periodic_tasks, policy))

@@ -1,17 +1,23 @@
 """Checking limits and redacting. All text passes through here on its way to the store."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from memory_service.domain.errors import InvalidError, TooLargeError
 from memory_service.domain.ids import MAX_ID_LENGTH, check_id
 from memory_service.domain.memory import KINDS, Draft, Memory, Part, Span, own_metadata
+from memory_service.service.child_process import in_child_process
 from memory_service.service.originals import redact_original
 from memory_service.text.redaction import Redactor, is_redaction_of
 from memory_service.text.unicode import storable
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_LARGE = 250_000  # characters
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,19 +72,9 @@ class Intake:
         """
         text = storable(text)
         self._check_text(text, field)
-        pieces, moved, found, read, written = [], [], 0, 0, 0
-        for part in parts:
-            redact = self.redactor.arguments if part.type == "tool_call" else self.redactor.text
-            before, in_before = self.redactor.text(text[read : part.span.start])
-            inside, in_part = redact(part.span.of(text))
-            start = written + len(before)
-            moved.append(replace(part, span=Span(start, start + len(inside))))
-            pieces += [before, inside]
-            found, read, written = found + in_before + in_part, part.span.end, moved[-1].span.end
-        rest, in_rest = self.redactor.text(text[read:])
-        text = "".join([*pieces, rest])
+        text, parts, found = _call(len(text), _redact_parts, self.redactor, text, parts)
         self._check_text(text, field)  # a placeholder can be longer than what it replaces
-        return text, tuple(moved), found + in_rest
+        return text, parts, found
 
     def metadata(
         self, metadata: Mapping[str, Any], field: str = "metadata"
@@ -94,12 +90,13 @@ class Intake:
 
     def _original(self, original: Mapping[str, Any], field: str) -> tuple[Mapping[str, Any], int]:
         original = storable(dict(original))
-        self._check_original(original, field)
-        original, found = redact_original(original, self.redactor)
+        size = self._check_original(original, field)
+        original, found = _call(size, redact_original, original, self.redactor)
         self._check_original(original, field)
         return original, found
 
-    def _check_original(self, original: Mapping[str, Any], field: str) -> None:
+    def _check_original(self, original: Mapping[str, Any], field: str) -> int:
+        """Refuse an original that is too large, or give its size."""
         if (size := _json_size(original)) > self.max_text_bytes:
             raise TooLargeError(
                 f"{field} is {size:,} bytes as it was sent, and the limit for an original is "
@@ -109,6 +106,7 @@ class Intake:
                 size=size,
                 limit=self.max_text_bytes,
             )
+        return size
 
     def _check_text(self, text: str, field: str) -> None:
         _check_size(len(text.encode()), self.max_text_bytes, field, "MEMORY_MAX_TEXT_BYTES")
@@ -116,6 +114,27 @@ class Intake:
     def _check_metadata(self, metadata: Mapping[str, Any], field: str) -> None:
         size = _json_size(metadata)
         _check_size(size, self.max_metadata_bytes, field, "MEMORY_MAX_METADATA_BYTES")
+
+
+def _call(size: int, redact: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Redact here or, if there is so much that other requests would notice, in a child."""
+    return in_child_process(redact, *args, **kwargs) if size > _LARGE else redact(*args, **kwargs)
+
+
+def _redact_parts(
+    redactor: Redactor, text: str, parts: tuple[Part, ...]
+) -> tuple[str, tuple[Part, ...], int]:
+    pieces, moved, found, read, written = [], [], 0, 0, 0
+    for part in parts:
+        redact = redactor.arguments if part.type == "tool_call" else redactor.text
+        before, in_before = redactor.text(text[read : part.span.start])
+        inside, in_part = redact(part.span.of(text))
+        start = written + len(before)
+        moved.append(replace(part, span=Span(start, start + len(inside))))
+        pieces += [before, inside]
+        found, read, written = found + in_before + in_part, part.span.end, moved[-1].span.end
+    rest, in_rest = redactor.text(text[read:])
+    return "".join([*pieces, rest]), tuple(moved), found + in_rest
 
 
 def _calls(parts: tuple[Part, ...]) -> list[Part]:

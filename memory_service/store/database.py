@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -13,6 +14,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from memory_service.domain.errors import SetupError, UnavailableError
 
 _BUSY_SECONDS = 30
+_SCRUB_ATTEMPTS, _SCRUB_MILLISECONDS = 10, 60
 _SETUP_LOCK, _USE_LOCK = 0x6D656D01, 0x6D656D02  # any numbers that all processes agree on
 _OLDEST_SQLITE = (3, 35)
 
@@ -147,17 +149,20 @@ class Database:
             return bool(self._claim.scalar(sa.select(attempt(_USE_LOCK))))
 
     def scrub(self) -> None:
-        """Empty SQLite's write-ahead log, which still holds old pages and so erased text."""
+        """Empty SQLite's write-ahead log, which still holds old pages and so erased text.
+
+        Writes wait only for the last step, which is tried once no older read is in its way.
+        """
         if self.postgres:
             return
-        with self._one_writer, self._connect() as connection:
-            connection.exec_driver_sql("PRAGMA busy_timeout = 1000")
-            try:
-                busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
-            finally:
-                connection.exec_driver_sql(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
-        if busy:
-            raise UnavailableError("A long read is holding up the database's checkpoint.")
+        with self._connect() as connection:
+            _, frames, _ = _checkpoint(connection, "PASSIVE")
+            for _ in range(_SCRUB_ATTEMPTS):
+                _, logged, copied = _checkpoint(connection, "PASSIVE")
+                if copied >= min(frames, logged) and self._truncate_log(connection):
+                    return
+                time.sleep(_SCRUB_MILLISECONDS / 1000)
+        raise UnavailableError("A long read is holding up the database's checkpoint.")
 
     def vacuum(self) -> None:
         """Rewrite SQLite's file without the room that erased memories took. Writes wait."""
@@ -180,6 +185,15 @@ class Database:
         if self._claim is not None:
             self._claim.invalidate()
         self._engine.dispose()
+
+    def _truncate_log(self, connection: sa.Connection) -> bool:
+        with self._one_writer:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {_SCRUB_MILLISECONDS}")
+            try:
+                busy, _, _ = _checkpoint(connection, "TRUNCATE")
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+        return not busy
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
@@ -220,6 +234,11 @@ def _translating_outages() -> Iterator[None]:
             raise
         cause = str(error.orig).partition("\n")[0]
         raise UnavailableError(f"The database is unavailable: {cause}.") from error
+
+
+def _checkpoint(connection: sa.Connection, mode: str) -> Sequence[int]:
+    """Say whether a checkpoint was held up, how many frames are logged, and how many copied."""
+    return connection.exec_driver_sql(f"PRAGMA wal_checkpoint({mode})").one()
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

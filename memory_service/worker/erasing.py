@@ -16,6 +16,7 @@ from memory_service.worker.job_steps import BatchState, Commit, JobStep, finish
 from memory_service.worker.runner import PeriodicTask
 
 _ROWS_AT_ONCE = 1000
+_ROWS_A_DROP = 250  # on SQLite, every space's writes wait for these
 _COMPACT_AFTER = timedelta(hours=6)
 _CLOCK_SKEW = timedelta(minutes=5)  # between machines
 _ALL_BUT_THE_DROP = tuple(task for task in get_args(Task) if task != "drop_space")
@@ -88,7 +89,7 @@ class ErasureJobs:
         space = batch[0].subject
         with self.database.write() as tx:
             spaces.lock(tx, [space])
-            empty = erasure.drop_some(tx, space, _ROWS_AT_ONCE)
+            empty = erasure.drop_some(tx, space, _ROWS_A_DROP)
             # A running job could yet write vectors, so the index is cleared only after it.
             quiet = jobs.cancel(tx, space, _ALL_BUT_THE_DROP)
         if not empty:

@@ -20,6 +20,7 @@ from memory_service.store import jobs, memories, passages
 from memory_service.store.database import Database, Transaction
 from memory_service.store.jobs import Job, Task
 from memory_service.text.chunking import is_short
+from memory_service.worker.block_vectors import BlockVectors
 from memory_service.worker.job_steps import BatchState, Commit, JobStep
 from memory_service.worker.labelling import Labeller
 from memory_service.worker.points import Passage, embedded_points, keyword_points
@@ -49,6 +50,7 @@ class IndexJobs:
     database: Database
     index: Index
     embedders: Embedders
+    vectors: BlockVectors
     labeller: Labeller
 
     def lanes(self) -> list[list[JobStep]]:
@@ -79,7 +81,7 @@ class IndexJobs:
 
     def _embed(self, batch: Sequence[Job]) -> Commit:
         portions, todo = self._cut(batch, _EMBED_PASSAGES, self.embedders.chunker.spans)
-        points, traits = embedded_points(todo, self.embedders)
+        points, traits = embedded_points(todo, self.vectors)
         self._write(points, portions)
         first = (portion.memory for job, portion in portions.items() if job.cursor == 0)
         store_labels = self.labeller.label(filter(None, first))
@@ -131,7 +133,7 @@ def _next_portion(memory: Memory | None, cut: _Cut, cursor: int, most: int) -> _
         return _Portion(None)
     if is_short(memory.text):  # all at once, or its later words could not be found in between
         return _Portion(memory, list(cut(memory.text, cursor)))
-    spans = list(islice(cut(memory.text, cursor), most + 1))
+    spans = list(between_queries(islice(cut(memory.text, cursor), most + 1)))
     return _Portion(memory, spans[:most], last=len(spans) <= most)
 
 

@@ -8,9 +8,9 @@ from memory_service.domain.memory import Memory, Span
 from memory_service.index.protocol import Point
 from memory_service.inference.embedder import passage_input
 from memory_service.inference.priority import between_queries
-from memory_service.language.embedders import Embedders
 from memory_service.language.traits import OPENING_CHARS, Chances, judge_passages, pack_traits
 from memory_service.text.keywords import passage_vector
+from memory_service.worker.block_vectors import BlockVectors
 
 _STATEMENT_CHANCE = 0.35  # low, since a statement that is left out may not be found at all
 
@@ -40,11 +40,12 @@ def keyword_points(passages: Sequence[Passage]) -> list[Point]:
 
 
 def embedded_points(
-    passages: Sequence[Passage], embedders: Embedders
+    passages: Sequence[Passage], vectors: BlockVectors
 ) -> tuple[list[Point], dict[int, int]]:
     """Make a whole point for each passage, and give by `pk` the traits that they show."""
     inputs = [passage_input(each.memory, each.span) for each in passages]
-    dense, for_heads = embedders.passages(inputs)
+    blocks = {n: each.space for n, each in enumerate(passages) if each.memory.kind == "scratchpad"}
+    dense, for_heads = vectors.passages(inputs, blocks)
     judged = [
         n for n, p in enumerate(passages) if p.is_from_a_person or p.span.start < OPENING_CHARS
     ]

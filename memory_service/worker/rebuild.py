@@ -16,6 +16,7 @@ from memory_service.language.traits import HEAD_GROUPS
 from memory_service.store import installation, jobs, memories, passages, spaces
 from memory_service.store.database import Database, Transaction
 from memory_service.text.keywords import ANALYSER
+from memory_service.worker.block_vectors import BlockVectors
 from memory_service.worker.points import Passage, embedded_points
 from memory_service.worker.runner import PeriodicTask
 
@@ -116,7 +117,7 @@ class Rebuilder:
         ]
         flags: dict[int, int] = {}
         for some in memories.in_batches(todo, _PASSAGES_AT_ONCE):
-            points, traits = embedded_points(some, self.embedders)
+            points, traits = embedded_points(some, BlockVectors(self.embedders))
             fresh.upsert(points)
             flags = traits | flags  # a memory's first passages decide
         with self.database.write() as tx:

@@ -18,6 +18,19 @@ def test_a_block_is_put_appended_to_edited_and_deleted(space):
     ok(space.request("PUT", PLAN, {"text": "anew"}))
 
 
+def test_an_append_embeds_only_the_end_of_a_block(start, embedder, monkeypatch):
+    live, embedded, embed = start(worker=False), [], embedder.passages
+    monkeypatch.setattr(embedder, "passages", lambda texts: embedded.extend(texts) or embed(texts))
+    space, steps = live.space(), "\n".join(f"Step {n}: check the valve." for n in range(100))
+    ok(space.request("PUT", PLAN, {"text": steps}))
+    live.runtime.worker.drain()
+    at_first = len(embedded)
+    ok(space.request("PATCH", PLAN, {"append": "Then ring the plumber."}))
+    live.runtime.worker.drain()
+    assert at_first > 2 >= len(embedded) - at_first
+    assert embedded[-1].endswith("plumber.")
+
+
 def test_a_sessions_blocks_are_its_own(space):
     for name, session in (("a", None), ("b", None), ("a", "s")):
         params = {"session": session} if session else {}

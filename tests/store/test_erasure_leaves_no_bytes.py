@@ -1,9 +1,11 @@
 import random
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
+from memory_service.domain.errors import UnavailableError
 from memory_service.domain.memory import Draft
 from memory_service.store import erasure, writes
 from memory_service.store.database import Database
@@ -42,3 +44,17 @@ def test_after_random_writes_and_erasures_the_file_holds_exactly_the_live_texts(
         database.scrub()
         files = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert {mark.decode() for mark in re.findall(rb"MK\d{6}Z", files)} == set(live.values())
+
+
+def test_a_scrub_that_a_long_read_holds_up_never_makes_a_write_wait(tmp_path, monkeypatch):
+    monkeypatch.setattr("memory_service.store.database._SCRUB_MILLISECONDS", 1)
+    with closing(Database.sqlite(tmp_path / "memory.db")) as database:
+        migrate(database)
+        with database.read() as reading, ThreadPoolExecutor(1) as pool:
+            Spaces().find(reading, "ann")
+            with database.write() as tx:
+                Spaces().find_or_create(tx, "ann")
+            with database.write():  # the scrub would wait for this, if it asked for the lock
+                assert isinstance(pool.submit(database.scrub).exception(20), UnavailableError)
+        database.scrub()
+        assert (tmp_path / "memory.db-wal").stat().st_size == 0

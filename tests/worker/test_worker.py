@@ -10,6 +10,7 @@ from memory_service.language.embedders import Embedders
 from memory_service.server.storage import INDEX_FOLDER, open_storage
 from memory_service.store import jobs
 from memory_service.text.keywords import passage_vector
+from memory_service.worker.block_vectors import BlockVectors
 from memory_service.worker.indexing import IndexJobs
 from memory_service.worker.labelling import Labeller
 from memory_service.worker.rebuild import Rebuilder
@@ -28,8 +29,9 @@ def failing(*_):
 
 def steps(live, embedder):
     labeller = Labeller(live.database, heads_embedder())
+    embedders = paired(embedder)
     (keywords,), *_, (embed,) = IndexJobs(
-        live.database, live.index, paired(embedder), labeller
+        live.database, live.index, embedders, BlockVectors(embedders), labeller
     ).lanes()
     return keywords, embed
 

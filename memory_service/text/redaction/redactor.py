@@ -68,12 +68,16 @@ class Redactor:
     """
 
     def __init__(self, secrets: bool, pii: bool) -> None:
-        self._secrets = secrets
+        self._secrets, self._pii = secrets, pii
         self._finders: list[Finder] = list(_SECRET_FINDERS) if secrets else []
         if pii:
             from memory_service.text.redaction import personal  # loads the numbering plans
 
             self._finders += personal.email_addresses, personal.ibans, personal.phone_numbers
+
+    def __reduce__(self) -> tuple[type["Redactor"], tuple[bool, bool]]:
+        """Pickle it as its two switches, since some finders are closures."""
+        return Redactor, (self._secrets, self._pii)
 
     def text(self, text: str) -> tuple[str, int]:
         """Redact prose."""
