@@ -1,11 +1,11 @@
-"""Recall in one large space and among many small ones, and text search in the large one.
+"""Recall, context and a write as a space grows and among many small ones, and text search.
 
 Embedding this many turns would take far longer than all the other rows, so the data folders are
 filled directly, with real rows and keywords but random dense vectors.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
@@ -34,8 +34,10 @@ from memory_service.store.spaces import Spaces
 from memory_service.worker.points import Passage, keyword_points
 from memory_service.worker.rebuild import Rebuilder
 
-_BASE_TURNS, _LARGE_TURNS = 1000, 100_000
-_MANY_SPACES, _SMALL_TURNS = 1000, 100
+_BASE_TURNS, _MIDDLE_TURNS, _LARGE_TURNS = 1000, 10_000, 100_000
+_MANY_SPACES, _SMALL_TURNS = 10_000, 10
+_QUERIES = 150
+_STATEMENT_EVERY = 3  # points, about as in real chats
 _BATCH = 1000
 _SEARCHES, _SEARCH_LIMIT_MS = 7, 1000
 _STRIDE = 37  # a prime: consecutive queries go to spaces that were written far apart
@@ -54,25 +56,40 @@ def scale(work: Workload, settings: Settings, scratch: Path) -> Iterator[Measure
         with local_service(folder) as service:
             yield service.url
 
-    base, large, many = map(work.scaled, (_BASE_TURNS, _LARGE_TURNS, _MANY_SPACES))
+    sizes = (_BASE_TURNS, _MIDDLE_TURNS, _LARGE_TURNS, _MANY_SPACES)
+    base, middle, large, many = map(work.scaled, sizes)
     with serving(1, base) as url:
-        reference = Reference(f"{base:,} turns", _recall_p50(url, work, 1))
-    with serving(1, large) as url:
-        recall, search = _recall_p50(url, work, 1), _search_p50(url, large)
-    yield Measurement(f"Recall p50, {large:,} turns", "ms", recall, reference, "at most", 3)
-    limit = Reference("limit", _SEARCH_LIMIT_MS)
-    yield Measurement(f"Text search p50, {large:,} turns", "ms", search, limit, "at most", 1)
-    with serving(many, _SMALL_TURNS) as url:
-        recall = _recall_p50(url, work, many)
-    name = f"Recall p50, {many:,} spaces of {_SMALL_TURNS}"
-    yield Measurement(name, "ms", recall, reference, "at most", 1.5)
+        references = {k: Reference(f"{base:,} turns", ms) for k, ms in _p50s(url, work, 1).items()}
+    for spaces, turns, factor in ((1, middle, 1.5), (1, large, 3), (many, _SMALL_TURNS, 1.5)):
+        size = f"{turns:,} turns" if spaces == 1 else f"{spaces:,} spaces of {turns}"
+        with serving(spaces, turns) as url:
+            for kind, ms in _p50s(url, work, spaces).items():
+                name = f"{kind.title()} p50, {size}"
+                yield Measurement(name, "ms", ms, references[kind], "at most", factor)
+            if (spaces, turns) == (1, large):
+                search, limit = _search_p50(url, large), Reference("limit", _SEARCH_LIMIT_MS)
+                yield Measurement(f"Text search p50, {size}", "ms", search, limit, "at most", 1)
 
 
-def _recall_p50(url: str, work: Workload, spaces: int) -> float:
-    queries = [*work.warm_up(), *work.queries()]
+def _p50s(url: str, work: Workload, spaces: int) -> dict[str, float]:
+    """Time lone recalls, contexts and one-turn writes. A write is indexed before the next."""
+    queries = [*work.warm_up(), *work.queries(_QUERIES)]
     asked = [(str(n * _STRIDE % spaces), query) for n, query in enumerate(queries)]
     with ServiceClient(url) as api:
-        return median(recall_times(api, asked)[len(work.warm_up()) :])
+        times = {"recall": recall_times(api, asked), "context": [], "write": []}
+        for space, query in asked:
+            times["context"].append(_milliseconds(api.context, space, "new", message=query))
+        for n, (space, query) in enumerate(asked):
+            turn = Turn(id=f"new-{n}", session="new", time=work.corpus[0].time, text=query)
+            times["write"].append(_milliseconds(api.store, space, [turn]))
+            api.await_indexed(space)
+    return {kind: median(some[len(work.warm_up()) :]) for kind, some in times.items()}
+
+
+def _milliseconds(call: Callable[..., object], *args: object, **kwargs: object) -> float:
+    started = time.perf_counter()
+    call(*args, **kwargs)
+    return 1000 * (time.perf_counter() - started)
 
 
 def _search_p50(url: str, turns: int) -> float:
@@ -129,5 +146,7 @@ def _index(index: Index, embedders: Embedders, batch: Sequence[Passage]) -> None
     seeded = np.random.default_rng(batch[0].memory.pk)
     vectors = seeded.standard_normal((len(batch), embedders.dimensions), np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    pairs = zip(keyword_points(batch), vectors, strict=True)
-    index.upsert([replace(point, dense=vector) for point, vector in pairs])
+    points = enumerate(keyword_points(batch))
+    index.upsert(
+        [replace(p, dense=vectors[n], is_statement=not n % _STATEMENT_EVERY) for n, p in points]
+    )

@@ -32,7 +32,7 @@ def test_a_small_run_reports_its_rows_and_leaves_the_users_storage_alone(tmp_pat
     figures = json.loads((tmp_path / "speed.json").read_text())["figures"]
     assert [figure["reference"]["name"] for figure in figures] == [
         *("fully indexed", "idle", "limit"),
-        *("10 turns", "limit", "10 turns"),
+        *(*["10 turns"] * 6, "limit", *["10 turns"] * 3),
     ]
     assert all(figure["value"] > 0 for figure in figures)
     assert not own.exists()
