@@ -15,6 +15,8 @@ from memory_service.inference.provider_errors import UpstreamError
 from memory_service.inference.translations import MessagesTranslation
 from memory_service.web.problems import anthropic_error
 
+# Other models do not sign their reasoning, and Pydantic AI sends such a block back as plain words.
+_NO_SIGNATURE = "unsigned"
 _TRANSLATED_BLOCKS = {
     "system": ("text",),
     "user": ("text", "image", "document", "tool_result"),
@@ -74,14 +76,22 @@ class Messages:
         return fields | ({"stream_options": {"include_usage": True}} if self._body.stream else {})
 
     def whole(self, completion: Json) -> Json:
-        return self._translation.response(completion)
+        message = self._translation.response(completion)
+        return message | {"content": [_signed(block) for block in message["content"]]}
 
     async def events(self, chunks: AsyncIterator[Json]) -> AsyncIterator[str]:
         try:
             async for each in self._translation.events(chunks):
-                yield event(each, each["type"])
+                delta = {"delta": _signed(each["delta"])} if "delta" in each else {}
+                yield event(each | delta, each["type"])
         except UpstreamError as error:
             yield event(anthropic_error(error.status, error.message), "error")
+
+
+def _signed(part: Json) -> Json:
+    """Give a thinking block, or the delta that ends one, a placeholder for a missing signature."""
+    is_unsigned = part.get("type") in ("thinking", "signature_delta") and not part.get("signature")
+    return part | {"signature": _NO_SIGNATURE} if is_unsigned else part
 
 
 def _refuse_hosted_features(body: MessagesRequest) -> None:
@@ -122,7 +132,7 @@ def _block(block: Json, role: str, field: str) -> Json:
         words = [block.get("title"), *(piece.text for piece in read_block(block, field))]
         return {"type": "text", "text": "\n".join(str(each) for each in words if each)}
     if kind in _TRANSLATED_BLOCKS[role]:
-        return block
+        return block | {"signature": ""} if block.get("signature") == _NO_SIGNATURE else block
     match anthropic.read_block(block, kind, field) if role == "assistant" else None:
         case [piece] if piece.type == "tool_call":
             return block | {"type": "tool_use"}

@@ -113,6 +113,9 @@ def _plain(message: Json) -> Json:
     match message.get("content"):
         case [{"type": "text", "text": str(text), **others}] if not others:
             message["content"] = text
+    # Unsigned thinking is in `reasoning_content` too, and these blocks are no part of OpenAI's API.
+    blocks = message.get("thinking_blocks") or ()
+    message["thinking_blocks"] = [b for b in blocks if b.get("signature") or b.get("data")] or None
     for call in message.get("tool_calls") or ():
         call.pop("index", None)
     return {k: value for k, value in message.items() if value is not None or k == "content"}

@@ -27,6 +27,16 @@ def test_anthropics_options_become_openais(space, llm):
     assert answer["stop_reason"] == "max_tokens"
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_unsigned_reasoning_has_a_placeholder_that_no_provider_sees(live, space, llm, stream):
+    llm.script(Reply("Hello.", reasoning="Hm."))
+    with Messages(live, space) as api:
+        answer = api.ask("Hi", stream)
+        api.ask([user("Hi"), *answer.turns, user("Bye")])
+    assert answer.raw.content[0].signature == "unsigned"
+    assert llm.requests[1]["messages"][1] == assistant("Hello.", reasoning_content="Hm.")
+
+
 def test_a_search_that_anthropic_ran_is_kept_apart_from_what_was_said(space, llm):
     page = {
         "type": "web_search_result",
