@@ -23,6 +23,7 @@ _SIGNALS = {
     "meaning": {
         "meaning": "Close to the query in meaning",
         "meaning_rank": "Among the closest in meaning",
+        "statement_meaning": "Tells something that bears on the query",
     },
     "words": {
         "keywords": "The query's words are in it or near it",
@@ -33,6 +34,7 @@ _SIGNALS = {
         "answer": "Answers a question that matches",
         "topic": "A turn near it is close in meaning",
         "session": "Its session is on the subject",
+        "session_words": "Its session has the query's words",
         "opening": "Early in its session",
         "opens_session": "How the user opened its session",
         "episode": "Part of the same exchange as the best hit",
