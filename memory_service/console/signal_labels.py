@@ -38,6 +38,7 @@ _SIGNALS = {
         "opening": "Early in its session",
         "opens_session": "How the user opened its session",
         "episode": "Part of the same exchange as the best hit",
+        "breadth": "Among its session's main turns, for a broad query",
     },
     "time": {
         "date": "Said at the time asked about",

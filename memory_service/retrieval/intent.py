@@ -48,6 +48,11 @@ class Intent:
         return self.kind.asks_request > _RARE_KIND
 
     @property
+    def is_broad(self) -> bool:
+        """Whether it asks about a whole subject, which several sessions may have taken up."""
+        return self.kind.broad > _RARE_KIND
+
+    @property
     def blend(self) -> tuple[float, float, float]:
         """How much it is a question, a task to tailor, and a long message. They add up to 1."""
         return blend_of(self.text, self.kind)

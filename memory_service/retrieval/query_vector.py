@@ -11,6 +11,7 @@ import numpy as np
 from memory_service.index.protocol import Dense
 from memory_service.inference.cpu import cores
 from memory_service.inference.priority import is_only_work
+from memory_service.language.bearings import load_bearings
 from memory_service.language.embedders import Embedders
 from memory_service.language.messages import MessageChances, blend_of, english_chance, read_message
 from memory_service.text.pronouns import in_first_person
@@ -90,7 +91,8 @@ class QueryEmbedder:
             by_chosen = self._beside.submit(by_chosen).result  # on an idle core, in case it counts
         plain = self._embedders.multilingual.query(spoken)
         kind = read_message(spoken, plain)
-        multilingual = self._direction(plain, first=True)
+        bearing = kind.asks_advice * load_bearings().of(plain)
+        multilingual = self._direction(plain, bearing, first=True)
         share = reads_it * float(np.dot(_SHARES, blend_of(query, kind)))
         if share < _LEAST_SHARE or kind.small_talk > 0.5:  # the chosen model would only cost time
             return QueryVector(multilingual, multilingual, 0, kind)
@@ -104,11 +106,12 @@ class QueryEmbedder:
             return 0
         return english_chance(query) if chosen.name in _ONLY_ENGLISH else 1
 
-    def _direction(self, plain: Dense, *, first: bool) -> Direction:
+    def _direction(self, plain: Dense, bearing: Dense | float = 0, *, first: bool) -> Direction:
         """Lean one model's vector away from small talk, and put it in that model's part."""
         part = slice(len(plain)) if first else slice(-len(plain), None)
         talk = self._small_talk[part]
         vector = plain - _LEAN * talk * (plain @ talk) / (talk @ talk)
+        vector = vector / np.linalg.norm(vector) + bearing
         values = np.zeros_like(self._small_talk)
         values[part] = vector / np.linalg.norm(vector)
         own = float(values[part] @ plain) / len(self._embedders.models) ** 0.5

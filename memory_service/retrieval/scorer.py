@@ -9,6 +9,7 @@ import structlog
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from memory_service.domain.errors import SetupError
+from memory_service.retrieval.breadth import breadth_boosts
 from memory_service.retrieval.episodes import episode_boosts
 from memory_service.retrieval.evidence import Evidence, Values
 from memory_service.retrieval.selection import Selected
@@ -16,6 +17,7 @@ from memory_service.retrieval.signals import SIGNALS, measure_signals
 
 BUILT_IN = Path(__file__).with_name("weights.json")
 _LEADERS = 3
+_RULES = {"episode": episode_boosts, "breadth": breadth_boosts}
 # Only weights that were fitted to an earlier release's signals and model name this signal.
 _EARLIER_RELEASE = b'"refers_to_date"'
 
@@ -73,13 +75,14 @@ class Scorer(_Frozen):
     def weigh(self, evidence: Evidence) -> Values:
         """Give each signal's part of each candidate's raw score, which is a column's sum.
 
-        The last row is what a candidate gains by belonging to the best one's episode.
+        The last rows are the `_RULES`, which move a candidate by how the others scored.
         """
         if not evidence.count:
-            return np.zeros((len(self.signals) + 1, 0))
+            return np.zeros((len(self.signals) + len(_RULES), 0))
         weights = np.array(list(self.signals.values())) @ evidence.intent.blend
         weighed = measure_signals(evidence, self.signals) * weights[:, None]
-        return np.vstack([weighed, episode_boosts(evidence, weighed.sum(axis=0))])
+        raw_scores = weighed.sum(axis=0)
+        return np.vstack([weighed, *(rule(evidence, raw_scores) for rule in _RULES.values())])
 
     def explain(self, contributions: Values, result: Selected) -> dict[str, float]:
         """Give each signal's share of a rank, the largest first.
@@ -87,7 +90,7 @@ class Scorer(_Frozen):
         Those that count against are negative, and their sizes add up to 1.
         """
         own = dict(
-            zip([*self.signals, "episode"], contributions[:, result.place].tolist(), strict=True)
+            zip([*self.signals, *_RULES], contributions[:, result.place].tolist(), strict=True)
         )
         own["reranker"] = result.boost
         total = sum(map(abs, own.values()))

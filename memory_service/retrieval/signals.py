@@ -64,13 +64,16 @@ def _days_after(e: Evidence) -> Iterable[tuple[NDArray[np.int64], NDArray[np.int
 
 
 def _date(e: Evidence) -> Values:
-    """Was said in the query's period or soon after it, or else in the session that it means."""
+    """Was said in the query's period or soon after it, or else in the session that it means.
+
+    A task's date, as in "Find a table for Friday", is not when anything was said.
+    """
     if e.intent.wants_last_session:
         return np.isin(e.candidates.pk, e.lists.dated.memories).astype(np.float64)
     value = np.zeros(e.count)
     for first, last in _days_after(e):
         value = np.maximum(value, np.exp(np.minimum(first, 0) - np.maximum(last, 0) / 4))
-    return value
+    return value * (1 - e.kind.asks_advice)
 
 
 def _latest(e: Evidence) -> Values:

@@ -98,6 +98,21 @@ def test_what_the_assistant_advised_is_found(months):
     assert "wall sits" in prompted(months, "What did you recommend for my knee?")["context"]
 
 
+def test_a_broad_question_gets_the_main_turns_of_several_sessions_in_order(live):
+    space = live.space()
+    space.say(*CHATTER, session="chatter")
+    steps = ["chose a domain", "set up payments", "wrote the newsletter", "fixed the search"]
+    for month, step in enumerate(steps, 1):
+        said = turn(f"Today we {step} for the shop site.", created_at=f"2024-0{month}-01")
+        space.say(said, session=step)
+    parts = "header footer logo menu font banner basket icon title border link photo".split()
+    details = (f"We have done the shop site's {part}." for part in parts)
+    space.say(*(turn(text, created_at="2024-05-01") for text in details), session="design")
+    block = prompted(space, "What have we done on the shop site so far?")["context"]
+    places = [block.index(step) for step in steps]
+    assert places == sorted(places)
+
+
 def test_last_time_means_the_latest_session(months):
     best = prompted(months, "Where did we leave off last time?")["snippets"][0]
     assert best["id"] == months.ids["garden"][0]
