@@ -10,6 +10,9 @@ secret, so that a scanner has nothing to object to. In a line:
 
 The line itself seeds its random parts, and its hash says which half it is in. So adding a case
 changes no other.
+
+`hard.txt` holds look-alikes that were written after reading the rules, to find where they stop.
+They are counted apart from the floors.
 """  # noqa: RUF002
 
 import re
@@ -53,9 +56,9 @@ class Case:
     unseen: bool
 
 
-def load_cases() -> list[Case]:
+def load_cases(*, hard: bool = False) -> list[Case]:
     cases, kind = [], ""
-    for name in ("secrets.txt", "harmless.txt"):
+    for name in ("hard.txt",) if hard else ("secrets.txt", "harmless.txt"):
         for line in Path(__file__).with_name(name).read_text("utf-8").splitlines():
             if line.startswith("== "):
                 kind = line.removeprefix("== ")

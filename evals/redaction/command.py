@@ -44,21 +44,21 @@ def redaction(
 
 
 def _score_cases(redactor: Redactor, list_failures: bool) -> bool:
-    cases = load_cases()
-    rows = []
-    for kind in [*dict.fromkeys(case.kind for case in cases), "all"]:
-        chosen = [case for case in cases if kind in (case.kind, "all")]
+    cases, hard = load_cases(), load_cases(hard=True)
+    kinds = {case.kind: [each for each in cases if each.kind == case.kind] for case in cases}
+    rows, unseen = [], {}
+    for name, chosen in {**kinds, "all": cases, "hard, no floor": hard}.items():
         tuning = score(redactor, (case for case in chosen if not case.unseen))
-        unseen = score(redactor, (case for case in chosen if case.unseen))
-        rows.append([kind, *_cells(unseen), *_cells(tuning)])
+        unseen[name] = score(redactor, (case for case in chosen if case.unseen))
+        rows.append([name, *_cells(unseen[name]), *_cells(tuning)])
     header = ["", "Unseen: missed", "changed", "Tuning: missed", "changed"]
     terminal.show_table(
         "Secrets missed and look-alikes changed, in model-written cases", header, rows
     )
-    for case in cases if list_failures else ():
+    for case in cases + hard if list_failures else ():
         if not case.unseen and fails(redactor, case):
             print("Missed:" if case.secret else "Changed:", repr(case.text))
-    return unseen.meets_floors
+    return unseen["all"].meets_floors
 
 
 def _cells(score: Score) -> list[str]:

@@ -19,6 +19,14 @@ _REPEATED = (
     *("create user ", "grant a ", "identified by ", "insert into t (a) values (", "('a',"),
     *("<password>", "<a key ", "name: key\n", "- value: a,", "kind: Secret\ndata:\n a"),
     *("Cookie: a=b; ", "cookies={", "Authorization: ", "4111 ", "a@b.", "+1 "),
+    *(
+        "|",
+        "pass|\n--\n",
+        "|password|\n--\n|a1b2c3d4",
+        "getConnection(",
+        "password=a.",
+        "secret=a/",
+    ),
 )
 
 

@@ -45,7 +45,7 @@ def test_a_secret_that_is_partly_left_counts_as_missed():
 
 def test_the_check_fails_below_the_floors(monkeypatch):
     cases = [Case("kind", "password=hunter2", "hunter2", True), Case("kind", "Hello", None, True)]
-    monkeypatch.setattr(command, "load_cases", lambda: cases)
+    monkeypatch.setattr(command, "load_cases", lambda hard=False: [] if hard else cases)
     redaction(check=True)
     cases.append(Case("kind", "Try hunter2", "hunter2", True))
     with pytest.raises(typer.Exit):

@@ -22,11 +22,17 @@ _BARE = re.compile(
 # SQL quotes its strings, so a bare word there is a column or a variable.
 _SQL_CLAUSE = re.compile(r"\S (?:SET|WHERE) ")
 _VARIABLE = re.compile(r"pass|pwd|secret|token|_key|key_", re.IGNORECASE)
-# After these, a space alone assigns: a flag, a Dockerfile, C, Windows, and Redis's settings.
+# After these, a space alone assigns: a flag, a Dockerfile, C, Windows, `config set`, and Redis.
 _SPACE_ASSIGNS = re.compile(
-    r"(?:(?<!\S)--[\w.-]*|(?<=\S )-\w+|(?:\bENV|#define|\bsetx) \w*)$"
+    r"(?:(?<!\S)--[\w.-]*|(?<=\S )-\w+|(?:\bENV|#define|\bsetx) \w*|\bconfig set \S*)$"
     r"|(?<![^\n])(?:requirepass|masterauth)$"
 )
+_NOT_ASSIGNED = re.compile(
+    r"(?:\s|\sv-[a-z]+):[\w-]+=$"  # a template's bound attribute, which holds code
+    r"""| \? ["'][\w-]+["'] : $"""  # a ? "password" : "text"
+    r"|\b(?:gcloud|docker|podman) (?:secrets|build|service)[^\n]* --secret[ =]$"  # one's name
+)
+_TYPE = re.compile(r"(?:[A-Z][a-z]+\d*)*(?:Str|String|Bytes|Array|Buffer)[!?]?")
 _PROSE_AFTER_FLAG = re.compile(
     r"options?|arguments?|parameters?|switch|instead|prompt|stdin|[A-Z_]+"
 )
@@ -44,7 +50,9 @@ def assigned_secrets(text: str) -> Iterator[SensitiveSpan]:
 
 def _assigned(text: str, name: SecretName, match: re.Match[str]) -> SensitiveSpan | None:
     sign = match["sign"]
-    if sign == " " and not _SPACE_ASSIGNS.search(words_before(text, match.start("sign"))):
+    if sign == " " and not _SPACE_ASSIGNS.search(words_before(text, match.start("sign"), 80)):
+        return None
+    if _NOT_ASSIGNED.search(words_before(text, match.end("sign"), 80)):
         return None
     if match["quote"]:
         start, end = match.span("quoted")
@@ -61,10 +69,11 @@ def _assigned(text: str, name: SecretName, match: re.Match[str]) -> SensitiveSpa
         return None
     if sign != "=" and (values.is_technical(value) or values.is_in_sentence(text, start, end)):
         return None
-    if not values.is_random(value):
-        in_sql = _SQL_CLAUSE.search(words_before(text, name.start))
-        if in_sql or not _is_setting(name, sign, value, text[end : end + 1]):
-            return None
+    is_word = not values.is_random(value)
+    if (is_word or value[0] in "@:") and _SQL_CLAUSE.search(words_before(text, name.start)):
+        return None
+    if is_word and not _is_setting(name, sign, value, text[end : end + 1]):
+        return None
     return SensitiveSpan(start, start + len(_bare_value(text, start, len(text))), name.kind)
 
 
@@ -76,6 +85,10 @@ def _is_code(name: SecretName, sign: str, value: str, following: str) -> bool:
         # In the environment or after a flag, a bracket that is left open is part of a password.
         in_shell = sign == " " or (sign == "=" and name.whole.isupper())
         return not (in_shell and following[:1].isspace() and re.search(r"\w[(\[<]\w*\d", value))
+    if sign.strip() == ":" and _TYPE.fullmatch(value):
+        return True
+    if sign == " = " and re.fullmatch(r"(?:sha\d+|md5|base\d\d)[a-z_]*", value):
+        return True
     is_class = sign.strip() == ":" and re.fullmatch(r"_?(?:[A-Z]++[a-z]{2,}+)++[A-Z]?", value)
     return bool(is_class) and following.startswith((",", ";", ")", " |", " ="))
 

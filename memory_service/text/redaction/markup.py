@@ -1,4 +1,4 @@
-"""Finding secrets in XML, YAML and JSON, where the name may stand apart from the value."""
+"""Finding secrets in XML, YAML, JSON and tables, where the name may stand apart from the value."""
 
 import re
 from collections.abc import Iterator
@@ -41,6 +41,14 @@ _JSON_DATA = re.compile(r'"(?:data|stringData)":\s*+\{(?P<entries>[^{}]*+)\}')
 _ENTRY = re.compile(
     rf"""(?<![^\s{{])"?[\w.-]++"?: ++(?:{values.QUOTED}|(?![|>])(?P<bare>\S[^\r\n]*+))"""
 )
+
+# Markdown's tables, and those that psql and mysql print: a header, a rule, and the rows.
+_TABLE = re.compile(
+    r"^(?P<header>[^\n|]*+\|[^\n]*+)\n[ |+:]*+--[ |+:\r-]*+\n(?P<rows>(?:[^\n|]*+\|[^\n]*+\n?)++)",
+    re.MULTILINE,
+)
+_ROW = re.compile(r"[^\n]++")
+_CELL = re.compile(r"[ `]*+(?P<value>[^|]*+)\|?")
 
 
 def xml_secrets(text: str) -> Iterator[SensitiveSpan]:
@@ -95,6 +103,18 @@ def kubernetes_secrets(text: str) -> Iterator[SensitiveSpan]:
                 start, end = values.value_span(entry)
                 if values.is_literal(text[start:end]):
                     yield SensitiveSpan(start, end, "secret")
+
+
+def table_secrets(text: str) -> Iterator[SensitiveSpan]:
+    """Find the cells that look like secrets, in a column that has a secret's name."""
+    for table in _TABLE.finditer(text) if "|" in text and "--" in text else ():
+        columns = [column.strip(" *`\r") for column in table["header"].split("|")]
+        for row in _ROW.finditer(text, *table.span("rows")):
+            for column, cell in zip(columns, _CELL.finditer(text, *row.span()), strict=False):
+                start, value = cell.start("value"), cell["value"].rstrip(" `\r")
+                is_odd = values.is_random(value) and not values.is_technical(value)
+                if is_odd and (kind := names.kind_under(column, value)):
+                    yield SensitiveSpan(start, start + len(value), kind)
 
 
 def _is_secret_name(tag: str) -> bool:

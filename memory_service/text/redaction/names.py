@@ -16,14 +16,16 @@ _FOREIGN_PASSWORD = (
     r"|l[öo]senord(?:et)?|passord(?:et)?|adgangskoden?|salasana(?:ni)?|has[łl]o|heslo"
     r"|jelsz(?:ó|avam)|[şs]ifre(?:si|m)?|пароль|парола|лозинка|mật khẩu|kata sandi|รหัสผ่าน"
     r"|كلمة (?:المرور|السر)|رمز عبور|סיסמ[הא]|पासवर्ड|密码|密碼|口令|パスワード|暗証番号"
-    r"|비밀번호|비번|패스워드"
+    r"|비밀번호|비번|패스워드|parolă|slaptažodis|lozinka|geslo|parool|contrasenya|kata laluan"
 )
 _NAME = re.compile(
     r"(?:(?P<password>pass(?:word|wd|phrase|code)|(?<=[_.;-])pwd"
-    r"|(?:db|pg|sql|redis|smtp|mail|ftp|ssh|admin|root|user|auth|become|require)[_.-]?pass(?![a-z])"
+    r"|(?:db|pg|sql|redis|smtp|mail|ftp|ssh|admin|root|user|auth|become|require|store|key)"
+    r"[_.-]?pass(?![a-z])"
     rf"|masterauth|keymaterial|{_FOREIGN_PASSWORD})"
     r"|(?P<api_key>(?:api|access|secret|private|account|auth|signing|encryption|master|shared"
-    r"|subscription)\\?[ _-]?key(?:_base)?|client-key-data|api-schlüssel|密钥|密鑰|apiキー)"
+    r"|subscription)\\?[ _-]?key(?:_base)?|(?<=\.)(?:api|access|secret)\.key"
+    r"|client-key-data|api-schlüssel|密钥|密鑰|apiキー)"
     r"|(?P<secret>secret)"
     r"|(?P<token>token|токен|令牌|トークン|토큰)"
     # These also name other things, so their value must look like a secret.
@@ -49,6 +51,7 @@ _OPENS_NOTHING = {
 }
 _BEFORE = {group: re.compile(rf"(?:{words})[ _-]?$") for group, words in _OPENS_NOTHING.items()}
 _SWITCH = re.compile(r"--(?:no|ask|use|prompt)-$")  # such a flag takes no value
+_PSQL_VARIABLE = re.compile(r"""(?i:password) :(["'])[a-z_]+\1""")
 _AFTER_USER = re.compile(r"""(?:user(?:name)?|usuario|login)["']? ?[:=]""")
 # A name such as `forgot_password` is that of a button, a page or a message.
 _ACTION = re.compile(
@@ -56,8 +59,9 @@ _ACTION = re.compile(
     r"|incorrect|weak|missing|empty|label|hint|title|errors?|msg|btn|button"
     r"|save|remember|no|generate|set|copy|toggle|create|edit|view|lost)[_.-]?(?:your[_.-]?)?$"
 )
+_LENGTH = re.compile(r"\b(?:characters|letters|digits)\b")
 _SENTENCE = re.compile(
-    r"[.?!:…。？]$|\b(?:must|should|is|are|your|please|least|too|not|cannot|enter)\b"
+    r"[.?!:…。？]$|\b(?:must|should|is|are|your|please|least|too|not|cannot|enter)\b| --\w"
 )
 
 
@@ -105,6 +109,8 @@ def _read_name(text: str, match: re.Match[str]) -> SecretName | None:
     before = words_before(match.string, start)
     if _SWITCH.search(before) or (group in _BEFORE and _BEFORE[group].search(before)):
         return None
+    if _PSQL_VARIABLE.match(text, start):
+        return None
     whole = re.split(r"\\[nrt]|[^\w.-]", words_before(text, start))[-1] + text[start:end]
     if group == "maybe_api_key" and not (whole.isupper() or whole[:2].lower() == "x-"):
         return None  # outside the environment and headers, most keys are ids
@@ -128,7 +134,7 @@ def is_secret(name: SecretName, value: str) -> bool:
         return (name.certain or values.is_random(value)) and not _is_label(name, value)
     if not name.certain:
         return values.is_generated(value)
-    if " " in value or _repeats_name(name, value):
+    if " " in value or _is_label(name, value):
         return False
     if name.kind == "token":
         return len(value) >= 8 and values.is_random(value)
@@ -148,7 +154,7 @@ def _is_label(name: SecretName, value: str) -> bool:
     # A passphrase is words too, so it takes two signs of a label to leave one.
     signs = (
         not value[0].islower(),
-        bool(_PASSWORD_WORD.search(lowered)),
+        bool(_PASSWORD_WORD.search(lowered) or _LENGTH.search(lowered)),
         bool(_SENTENCE.search(lowered)) and "phrase" not in name.whole.lower(),
     )
     return sum(signs) >= 2

@@ -55,6 +55,7 @@ _SECRET_FINDERS = (
         statements.sql_passwords,
         statements.call_secrets,
         markup.xml_secrets,
+        markup.table_secrets,
         *_ACROSS_STRINGS,
     ),
 )

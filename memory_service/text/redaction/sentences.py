@@ -22,7 +22,9 @@ _IS = (
 )
 _NOW = r"now|still|just|actually|jetzt|nun|übrigens|ahora|maintenant|agora|ora|nu|теперь"
 _UNSPACED_IS = r"(?:就?是|(?:修?改|设置?|設置?|重置|换)?[为為成]|[はがを는은가를]|คือ)"
+_MADE = r"(?: is| was)? (?:generated|created)"
 _LINK = re.compile(
+    rf"(?!{_MADE} )"
     rf"(?:\*\*)?(?: (?:{_OF})(?: (?!and |but |und |y |et )[\w.@'’-]{{1,30}}+){{0,4}}?)??"
     rf"(?:(?:(?: (?:{_IS}|(?P<to>to|auf|на)|(?<=salasana )on|(?<=salasanani )on)|['’]s)"
     rf"(?: (?:{_NOW}))?(?=[ :])| ?{_UNSPACED_IS})(?: ?[:：])?|[ \xa0]?[:：](?<![a-z]:))"
@@ -30,6 +32,7 @@ _LINK = re.compile(
 )
 # A colon after the purpose, or at the line's end. `assignments` reads one right after the name.
 _PURPOSE = re.compile(
+    rf"(?:{_MADE})?"
     rf"(?: (?:{_OF})(?: [\w.@'’-]{{1,30}}+){{1,4}}+|(?: [а-яё]{{2,20}}+){{1,2}}+): {{1,3}}+"
     r"|: {0,3}\r?\n\s{0,6}"
 )
@@ -108,8 +111,8 @@ def _adjacent(text: str, name: SecretName) -> SensitiveSpan | None:
     value = text[span.start : span.end]
     if name.kind != "password" or name.is_pin:
         return span if values.is_generated(value) and _looks_secret(name, value) else None
-    if name.whole == "passwd" or not (name.certain or name.whole.lower() in _SHORT_NAMES):
-        return None  # the command `passwd` takes a user's name
+    if name.whole.endswith("passwd") or not (name.certain or name.whole.lower() in _SHORT_NAMES):
+        return None  # commands such as `passwd` and `htpasswd` take a user's name
     if found["quoted"] and values.is_random(value):
         return span if _looks_secret(name, value) else None
     if value.isdecimal() and not _SENTENCE_END.match(text, span.end):

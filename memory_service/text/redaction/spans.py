@@ -58,6 +58,6 @@ def folded(text: str) -> str:
     return text.replace("İ", "i").lower()  # the one letter whose lower case is longer
 
 
-def words_before(text: str, position: int) -> str:
+def words_before(text: str, position: int, characters: int = 40) -> str:
     """Return the few words that could label what starts at `position`."""
-    return text[max(0, position - 40) : position]
+    return text[max(0, position - characters) : position]

@@ -20,7 +20,8 @@ _SQL_PASSWORD = re.compile(
 )
 # These say enough without a statement's start.
 _SQL_FRAGMENT = re.compile(
-    rf"(?:IDENTIFIED\s+(?:WITH\s+\S{{1,40}}\s+)?BY\s+|identified by (?='[^\s']{{0,40}}\d)"
+    rf"(?:IDENTIFIED\s+(?:WITH\s+\S{{1,40}}\s+)?BY\s+"
+    r"|(?<!\bis )(?<!\bare )(?<!\bbe )(?<!ly )identified by (?='[^\s']{0,40}\d)"
     r"|(?:WITH|ENCRYPTED) PASSWORD\s+|\bPASSWORD\()"
     rf"{values.QUOTED}"
 )
@@ -29,12 +30,13 @@ _INSERT = re.compile(r"insert\s+into\s+\S{1,80}?\s*\(([^()]{1,500})\)\s*values\s
 _ROW = re.compile(r"\s*+,?\s*+\(")
 _CELL = re.compile(rf"\s*+(?:{values.QUOTED}|(?P<bare>[^,()'\"]++(?:\([^()]*+\))?))\s*+[,)]")
 
+_STRING_ENDS_CALL = re.compile(r"""["']\s*+\)""")
 # define("DB_PASSWORD", "x"), headers.set("X-Api-Key", "x"), and a default after a variable's name.
 _NAME_THEN_VALUE = re.compile(rf"""\(\s*+["'](?P<name>[\w.-]{{3,60}})["'], ?{values.QUOTED}\s*\)""")
 _SETTER = re.compile(rf"\b(?:set|with)_?(?P<name>\w{{3,40}})\({values.QUOTED}\)")
 _USER_THEN_PASSWORD = re.compile(
-    r"""(?:auth ?= ?|[Aa]uth|[Ll]ogin|[Cc]redentials?)\(["'][^"'\n]{1,80}["'], ?"""
-    rf"{values.QUOTED}\)"
+    r"(?:(?:auth ?= ?|[Aa]uth|[Ll]ogin|[Cc]redentials?)\(|getConnection\([^,\n]{1,200}+, ?)"
+    rf"""["'][^"'\n]{{1,80}}["'], ?{values.QUOTED}\)"""
 )
 
 
@@ -59,7 +61,7 @@ def sql_passwords(text: str) -> Iterator[SensitiveSpan]:
 
 def call_secrets(text: str) -> Iterator[SensitiveSpan]:
     """Find secrets that are passed to a function beside their name or their user."""
-    if "')" not in text and '")' not in text:
+    if not _STRING_ENDS_CALL.search(text):
         return
     for pattern in (_NAME_THEN_VALUE, _SETTER):
         for match in pattern.finditer(text):

@@ -24,18 +24,25 @@ _STAND_INS = (
     r"(?i:(?:your|insert|enter|replace)[a-z _-]*|[a-z_-]+[_-]here|pass(?:word|wd)?|pwd|token)",
     r"(?i:(?:my|the|api|client|user|admin|db|new|auth)[_-](?:password|token|secret|string))",
     r"(?i:api[_-]?key|null)",
+    r"(?:[A-Z]+_)*(?:PASSWORD|KEY|TOKEN|SECRET)(?:_[A-Z]+\d?)+",  # a constant
+    r"(?:[A-Za-z_]+\??\.)+[A-Za-z_]*(?i:password|secret|token|key)",  # an attribute
 )
 _STAND_IN = re.compile("|".join(_STAND_INS))
 _PATH = re.compile(
     r"(?:~|\.\.?|/(?:bin|dev|etc|home|mnt|opt|root|run|srv|tmp|usr|var|Users))/[\w./-]*"
-    r"|[A-Z]:\\.*|https?://[^@]*"
+    r"|[A-Z]:\\.*|[a-z][a-z+]{1,15}://[^@]*"
+    r"|(?:\.?/|@[a-z]+/|[a-z-]+/[a-z-]+/)[a-z_-]{3,}(?:[/.][a-z_-]+)*"  # a route, or a vault's path
 )
-# What a form, a schema or an error message says about a password.
+# What a form, a schema, a log or a list of packages says about a password.
 _DESCRIPTION = re.compile(
-    r"true|false|null|none|string|boolean|integer|number|object|varchar|optional|required|undefined"
+    r"true|false|null|none|string|boolean|integer|number|object|optional|required|undefined"
+    r"|n?varchar\d*|(?:var)?binary\d*"
     r"|unknown|hidden|redacted|incorrect|invalid|deleted|expired|erforderlich|falsch|ungültig"
     r"|obligat\w+|obrigat\w+|obbligat\w+|requis|requerid[ao]|incorre\w+|verplicht|wymagane"
-    r"|обязател\w+|неверн\w+",
+    r"|обязател\w+|неверн\w+|confirmation|(?:un)?changed|latest"
+    r"|(?:[\w:=]+[|,])*(?:required|nullable|(?:min|max|size)[:=]\d+)(?:[|,][\w:=]+)*"  # its rules
+    r"|(?:[~^]|[=<>~]=?)?v?(?:[1-9]?\d\.){1,2}[1-9]?\d(?:-[a-z]+\.?\d*)?"  # a package's version
+    r"|\d{4}-\d\d-\d\dT[\d:.+Z-]+",
     re.IGNORECASE,
 )
 # Words with digits in them that are said about passwords and tokens.
@@ -76,8 +83,8 @@ def is_expression(value: str) -> bool:
 
 
 def is_description(value: str) -> bool:
-    """Say whether a value is a word such as "required" or "string"."""
-    return bool(_DESCRIPTION.fullmatch(value))
+    """Say whether a value is a word such as "required" or "string", a version or a time."""
+    return len(value) <= 200 and bool(_DESCRIPTION.fullmatch(value))
 
 
 def is_in_sentence(text: str, start: int, end: int) -> bool:
