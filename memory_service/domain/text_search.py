@@ -1,6 +1,7 @@
 """Finding a string in a text, whatever the case and however an accent is encoded."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from unicodedata import normalize
 
 from memory_service.domain.memory import Span
@@ -12,11 +13,24 @@ def fold(text: str) -> str:
     This is Unicode's full case folding, by which "STRASSE" is "Straße". Turkish pairs its dotted
     and dotless i differently, and a text does not say its language, so they count as one letter.
     """
-    if text.isascii():
-        return text.lower()
-    if "\u0345" in text:  # Greek's iota subscript folds to a letter, so its order matters
-        text = normalize("NFD", text)
-    return normalize("NFC", text.casefold().replace("\u0131", "i").replace("i\u0307", "i"))
+    return text.lower() if text.isascii() else normalize("NFC", _uncased(text))
+
+
+def searcher(q: str) -> Callable[[str], bool]:
+    """Make the test of whether a text holds `q`, for use on many texts.
+
+    Composing accents is up to fifty times slower than taking them apart, in Indic scripts. So a
+    text is folded only if it holds `q` with both taken apart.
+    """
+    wanted = fold(q)
+    apart = normalize("NFD", wanted)
+
+    def holds(text: str) -> bool:
+        if text.isascii():
+            return wanted in text.lower()
+        return apart in normalize("NFD", _uncased(text)) and wanted in fold(text)
+
+    return holds
 
 
 def find_span(text: str, q: str) -> Span | None:
@@ -32,3 +46,9 @@ def find_span(text: str, q: str) -> Span | None:
     last = bisect_left(places, end, key=folded_length)
     last = bisect_right(places, folded_length(last), last, key=folded_length) - 1  # its accents
     return Span(bisect_right(places, start, key=folded_length) - 1, last)
+
+
+def _uncased(text: str) -> str:
+    if "\u0345" in text:  # Greek's iota subscript folds to a letter, so its order matters
+        text = normalize("NFD", text)
+    return text.casefold().replace("\u0131", "i").replace("i\u0307", "i")

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from memory_service.domain.filter import Filter
 from memory_service.domain.metadata import meets
 from memory_service.domain.space import Space
-from memory_service.domain.text_search import fold
+from memory_service.domain.text_search import searcher
 from memory_service.store.database import Transaction
 from memory_service.store.list_parameters import numbers
 from memory_service.store.schema import bodies, memories
@@ -84,7 +84,7 @@ def _passing(tx: Transaction, outlines: Sequence[Outline], only: Filter) -> list
         rows = tx.tuples(_METADATA, {"pks": pks})
         pks = [pk for pk, metadata in rows if meets(json.loads(metadata), conditions)]
     if only.text is not None:
-        wanted = fold(only.text)
-        pks = [pk for pk, text in tx.tuples(_TEXTS, {"pks": pks}) if wanted in fold(text)]
+        holds = searcher(only.text)
+        pks = [pk for pk, text in tx.tuples(_TEXTS, {"pks": pks}) if holds(text)]
     passed = set(pks)
     return [outline for outline in outlines if outline[0] in passed]

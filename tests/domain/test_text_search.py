@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_service.domain.text_search import find_span, fold
+from memory_service.domain.text_search import find_span, fold, searcher
 
 
 def test_every_letter_of_every_script_is_found_in_its_other_cases():
@@ -21,14 +21,18 @@ def test_every_letter_of_every_script_is_found_in_its_other_cases():
         ("ﬁ İZMİR'de", "izmir", "İZMİR"),
         ("e\u0301 cafe\u0301 noir", "CAFÉ", "cafe\u0301"),
         ("cafe\u0301", "cafe", None),
+        ("한국", "하", None),
+        ("वह \u095bरा", "ज\u093cरा", "\u095bरा"),
     ],
 )
 def test_a_match_is_placed_in_the_original_text(text, q, found):
     span = find_span(text, q)
     assert (span and span.of(text)) == found
+    assert searcher(q)(text) == bool(found)
 
 
 @given(*[st.text("aAßsİıiΣς한 %", min_size=size) for size in (0, 1, 0)])
 def test_a_span_holds_what_was_searched_for(before, q, after):
     text = before + q.upper() + after
+    assert searcher(q)(text)
     assert fold(q) in fold(find_span(text, q).of(text))
