@@ -43,8 +43,10 @@ lock: | $(BIN)/python ## Write requirements.lock from the environment, after add
 	  | sed 's/+.*//'; } > requirements.lock
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-	  { echo 'Python 3.11 or later is needed. Name one: make PYTHON=python3.11'; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' || \
+	  { echo 'Python 3.11 to 3.14 is needed. Name one: make PYTHON=python3.11'; exit 1; }
+	@case "$$(uname -srm)" in Darwin*x86_64 | 'Darwin '1?.* | 'Darwin '2[0-2].*) \
+	  echo 'A Mac needs Apple silicon and macOS 14 or later. Use Docker: docs/deploy.md'; exit 1;; esac
 	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
 
 $(VENV)/.runtime: pyproject.toml requirements.lock | $(BIN)/python
