@@ -1,7 +1,9 @@
 name: memory-service
 
 x-service: &service
-  build: .
+  build:
+    context: .
+    target: ${IMAGE_TARGET:-full}
   restart: unless-stopped
   init: true
   stop_grace_period: 45s  # 30 s for requests, then 10 s for jobs
@@ -50,10 +52,12 @@ services:
       retries: 20
 
   qdrant:
-    image: qdrant/qdrant:v1.20.3
+    image: qdrant/qdrant:v1.20.2
     restart: unless-stopped
     environment:
       QDRANT__TELEMETRY_DISABLED: "true"
+    ulimits:
+      nofile: {soft: 10000, hard: 10000}  # each segment keeps files open
     volumes: [qdrant:/qdrant/storage]
     healthcheck:
       test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/6333"]  # the image has no curl

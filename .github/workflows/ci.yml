@@ -18,7 +18,7 @@ jobs:
     timeout-minutes: 30
     services:
       qdrant:
-        image: qdrant/qdrant:v1.20.3
+        image: qdrant/qdrant:v1.20.2
         env:
           QDRANT__TELEMETRY_DISABLED: "true"
         ports: ["6333:6333"]
@@ -64,15 +64,11 @@ jobs:
       MEMORY_API_KEY: only-for-this-check
     steps:
       - uses: actions/checkout@v5
-      - run: docker build --tag memory-service .
-      - name: The image runs alone
-        run: |
-          docker run --detach --name alone --env MEMORY_API_KEY --env HF_HUB_OFFLINE=1 \
-            --volume memory:/data --publish 127.0.0.1:8701:8700 memory-service
-          .ci/check-service http://127.0.0.1:8701
+      - run: .ci/check-image docker --target slim
+      - run: .ci/check-image docker
       - name: The image runs with PostgreSQL, Qdrant and two workers
         run: |
           docker compose up --detach --wait --scale worker=2
           .ci/check-service http://127.0.0.1:8700
       - if: failure()
-        run: docker compose logs; docker logs alone
+        run: docker compose logs

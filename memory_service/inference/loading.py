@@ -20,7 +20,6 @@ from memory_service.inference.onnx_model import OnnxModel
 
 NO_MODEL, NO_EXPORT = "no-model.txt", "no-export.txt"
 _FORMAT = 4  # of an export; a change makes new ones
-_SETTING = {"embed": "MEMORY_EMBEDDING_MODEL", "rerank": "MEMORY_RERANK_MODEL"}
 
 log = structlog.get_logger()
 
@@ -30,9 +29,8 @@ def load_model(name: str, task: Task, cache_dir: Path) -> Model:
     if find_spec("torch") is None:
         if not folder.is_dir() or (folder / NO_EXPORT).exists():
             raise SetupError(
-                f"{cache_dir} has no export of {name} ({_SETTING[task]}), and making one needs "
-                "PyTorch, which the slim image lacks. Use the full image; once is enough if that "
-                "folder is a volume."
+                f"{cache_dir} has no export of {name}, and making one needs PyTorch, which the "
+                "slim image lacks. Use the full image; once is enough if that folder is a volume."
             )
     elif _has_cuda():
         return _on_torch(name, task, "a CUDA device is present")
@@ -79,7 +77,7 @@ def _ensure_export(name: str, task: Task, folder: Path) -> None:
         try:
             _run_exporter(name, task, draft)
             if (draft / NO_MODEL).exists():
-                raise SetupError(f"{_SETTING[task]}: {(draft / NO_MODEL).read_text()}")
+                raise SetupError((draft / NO_MODEL).read_text())
             draft.rename(folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)

@@ -103,7 +103,10 @@ def _running(settings: Settings, with_worker: bool, *, listens: bool) -> Iterato
     with open_storage(settings) as (database, index):
         if listens and not build_keys(settings, database).required():
             _check_keyless(settings)
-        embedder = load_embedder(settings.embedding_model, settings.cache_dir)
+        try:
+            embedder = load_embedder(settings.embedding_model, settings.cache_dir)
+        except SetupError as error:
+            raise SetupError(f"MEMORY_EMBEDDING_MODEL: {error.detail}") from error
         runtime = assemble(settings, database, index, embedder)
         if with_worker:
             runtime.worker.start()

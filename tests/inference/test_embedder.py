@@ -96,12 +96,12 @@ def test_without_torch_an_export_loads_and_a_missing_one_names_the_fix(
     monkeypatch.setitem(sys.modules, "torch", None)
     cache_dir = Settings(_env_file=None).cache_dir
     assert load_embedder(embedder.name, cache_dir).dimensions == embedder.dimensions
-    with pytest.raises(SetupError, match=r"MEMORY_EMBEDDING_MODEL.*full image"):
+    with pytest.raises(SetupError, match="full image"):
         load_embedder(embedder.name, tmp_path)
 
 
 def test_a_folder_that_holds_no_model_is_named_and_leaves_no_export(tmp_path):
     (empty := tmp_path / "empty").mkdir()
-    with pytest.raises(SetupError, match=r"MEMORY_EMBEDDING_MODEL.*empty could not be loaded"):
+    with pytest.raises(SetupError, match="empty could not be loaded"):
         load_embedder(str(empty), tmp_path)
     assert not export_folder(str(empty), "embed", tmp_path).exists()
