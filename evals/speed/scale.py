@@ -28,9 +28,10 @@ from memory_service.language.embedders import Embedders
 from memory_service.language.traits import pack_traits
 from memory_service.server.storage import open_storage
 from memory_service.settings import Settings
-from memory_service.store import jobs, passages, writes
+from memory_service.store import jobs, passages, requests, writes
 from memory_service.store.database import Database
 from memory_service.store.spaces import Spaces
+from memory_service.worker.labelling import labels_version
 from memory_service.worker.points import Passage, keyword_points
 from memory_service.worker.rebuild import Rebuilder
 
@@ -138,6 +139,7 @@ def _store(
         stored = writes.add(tx, space, drafts)
         spans = {memory.pk: list(embedders.chunker.spans(memory.text)) for memory in stored}
         passages.record(tx, spans, {memory.pk: pack_traits(memory.text) for memory in stored})
+        requests.record(tx, {m.pk: () for m in stored if m.role == "user"}, labels_version())
         jobs.cancel(tx, space.pk, jobs.INDEXING)
     return [Passage(space.pk, memory, span) for memory in stored for span in spans[memory.pk]]
 
