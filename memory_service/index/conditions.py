@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from memory_service.domain.filter import Filter, tag
 from memory_service.domain.memory import KINDS
 from memory_service.domain.times import to_micros
-from memory_service.index.encoding import STATEMENT_TAG, Json, tag_number, tenant
+from memory_service.index.encoding import STATEMENT_OF, Json, tag_number, tenant
 
 
 def within(spaces: Sequence[int]) -> Json:
@@ -15,15 +15,13 @@ def within(spaces: Sequence[int]) -> Json:
 
 def matching(spaces: Sequence[int], only: Filter, *, only_statements: bool = False) -> Json:
     """Select the points that a search may return."""
-    required = _admitted(spaces, only) + _required(only)
-    if only_statements:
-        required.append(_one_of("tags", [tag_number(STATEMENT_TAG)]))
-    return {"must": required, "must_not": _excluded(only)}
+    admitted = _admitted(spaces, only, STATEMENT_OF if only_statements else "tenant")
+    return {"must": admitted + _required(only), "must_not": _excluded(only)}
 
 
-def of_tenant(name: str) -> Json:
-    """Make the condition that a point belongs to one tenant."""
-    return _one_of("tenant", [name])
+def of_tenant(*names: str) -> Json:
+    """Make the condition that a point belongs to one of these tenants."""
+    return _one_of("tenant", list(names))
 
 
 def of_memories(memories: Collection[int]) -> Json:
@@ -36,14 +34,14 @@ def of_space(space: int) -> Json:
     return {"must": [_one_of("tenant", [tenant(space), tenant(space, scratchpad=True)])]}
 
 
-def _admitted(spaces: Sequence[int], only: Filter) -> list[Json]:
-    of_kinds = [_one_of("tenant", [tenant(space) for space in spaces])]
+def _admitted(spaces: Sequence[int], only: Filter, key: str) -> list[Json]:
+    of_kinds = [_one_of(key, [tenant(space) for space in spaces])]
     if set(only.kinds) != set(KINDS):
         of_kinds.append(_tagged("kind", only.kinds))
     if not only.blocks:
         return of_kinds
     pads = [tenant(space, scratchpad=True) for space in spaces]
-    blocks = [_one_of("tenant", pads), _tagged("memory", only.blocks)]
+    blocks = [_one_of(key, pads), _tagged("memory", only.blocks)]
     return [{"should": [{"must": of_kinds}, {"must": blocks}]}]
 
 

@@ -17,7 +17,8 @@ Vector = list[float] | dict[str, list[Any]]  # dense, or the `indices` and `valu
 
 DENSE = "dense"
 KEYWORDS = "keywords"
-STATEMENT_TAG = tag("statement", True)
+# A statement names its tenant again under this key, so that one condition selects a tenant's.
+STATEMENT_OF = "statement_of"
 
 _START_BITS = 24
 _MEMORY_BITS = 63 - _START_BITS
@@ -97,9 +98,10 @@ def _payload(point: Point) -> Json:
         kind=memory.kind, session=memory.session, role=memory.role, agent=memory.agent
     )
     tags = [tag("memory", memory.id), *shared, *metadata_tags(memory.metadata)]
-    tags += [STATEMENT_TAG] * point.is_statement
+    owner = tenant(space, scratchpad=memory.kind == "scratchpad")
     return {
-        "tenant": tenant(space, scratchpad=memory.kind == "scratchpad"),
+        "tenant": owner,
+        **({STATEMENT_OF: owner} if point.is_statement else {}),
         "tags": sorted(set(map(tag_number, tags))),
         "memory": memory.pk,
         "created": to_micros(memory.created_at),

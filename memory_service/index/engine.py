@@ -23,9 +23,11 @@ Vector = list[float] | edge.SparseVector
 
 _FLUSH_EVERY = 4096  # points; keeps a flush, and the log to replay after a crash, short
 _STEP = 96  # points copied or removed at once
+_FEW_EXCLUDED = 600  # points
 # Each index slows every flush, and `seq` is read only for the points of one session.
 _PAYLOAD_INDEXES: Json = {
     "tenant": edge.KeywordIndexParams(),
+    "statement_of": edge.KeywordIndexParams(),
     "tags": edge.IntegerIndexParams(lookup=True, range=False),
     "memory": edge.IntegerIndexParams(lookup=True, range=False),
     "created": edge.IntegerIndexParams(lookup=False, range=True),
@@ -79,21 +81,19 @@ class Shard:
         self, selections: dict[Any, Json], corpus: Json, lists: list[Json]
     ) -> list[tuple[Any, Any]]:
         """Return the ids and scores of each ranked list. IDF is counted within `corpus`."""
-        filters = {name: _filter(selection) for name, selection in selections.items()}
         params = edge.SearchParams(idf=edge.IdfParams(_filter(corpus)))
-        requests = [
-            _request(
-                each["using"],
-                _vector(each["query"]),
-                each["limit"],
-                filters[each["selection"]],
-                params,
-            )
-            for each in lists
-        ]
+        whole = {name: (_filter(each), set[object]()) for name, each in selections.items()}
+        dense = {name: self._split(each) or whole[name] for name, each in selections.items()}
+        requests, unwanted = [], []
+        for each in lists:
+            vector = _vector(each["query"])
+            only, ids = (dense if isinstance(vector, list) else whole)[each["selection"]]
+            requests.append(_request(each["using"], vector, each["limit"] + len(ids), only, params))
+            unwanted.append(ids)
+        found = self._edge.query_batch(edge.QueryBatchRequest(requests))
         return [
-            (array("q", [hit.id for hit in hits]), array("f", [hit.score for hit in hits]))
-            for hits in self._edge.query_batch(edge.QueryBatchRequest(requests))
+            _columns([hit for hit in hits if hit.id not in ids] if ids else hits, each["limit"])
+            for hits, ids, each in zip(found, unwanted, lists, strict=True)
         ]
 
     def copy_to(self, target: "Shard", offset: int) -> object:
@@ -106,6 +106,22 @@ class Shard:
     def close(self) -> None:
         self._record.close()
         self._edge.close()
+
+    def _split(self, selection: Json) -> tuple[edge.Filter, set[object]] | None:
+        """Split a selection into what it requires and the ids that it excludes, if those are few.
+
+        Testing every point for an exclusion, such as a prompt's window, would double a dense
+        search's time. It is quicker to fetch a longer list, and drop those ids from it.
+        """
+        ids: set[object] = set()
+        for exclusion in selection["must_not"]:
+            excluded = _filter({"must": [*selection["must"], *exclusion.get("must", [exclusion])]})
+            request = edge.ScrollRequest(limit=_FEW_EXCLUDED, filter=excluded, with_payload=False)
+            records, following = self._edge.scroll(request)
+            if following is not None:
+                return None
+            ids.update(record.id for record in records)
+        return _filter({"must": selection["must"]}), ids
 
     def _is_sound(self, canary: Any) -> bool:
         """Say whether each of the canary's vectors finds it with the right score.
@@ -199,6 +215,11 @@ def _request(
     params = sparse_params if isinstance(vector, edge.SparseVector) else None
     query = edge.Query.Nearest(vector, using)
     return edge.QueryRequest(limit, query=query, filter=only, params=params, with_payload=False)
+
+
+def _columns(hits: list[edge.ScoredPoint], limit: int) -> tuple[Any, Any]:
+    best = hits[:limit]
+    return array("q", [hit.id for hit in best]), array("f", [hit.score for hit in best])
 
 
 def _point(id: int, vector: Json, payload: Json) -> edge.Point:

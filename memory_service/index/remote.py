@@ -208,6 +208,8 @@ def _request(
     selection = conditions.matching(spaces, only, only_statements=search.only_statements)
     tenants = [tenant(space) for space in spaces]
     tenants += [tenant(space, scratchpad=True) for space in spaces if only.blocks]
+    if search.only_statements:  # the server finds the graph to walk by this key alone
+        selection["must"].append(conditions.of_tenant(*tenants))
     request = {**query, "filter": selection, "with_payload": False}
     if keys := layout.keys_of(spaces):
         request["shard_key"] = keys

@@ -12,7 +12,7 @@ from hashlib import sha256
 
 from qdrant_client import QdrantClient, models
 
-from memory_service.index.encoding import DENSE, KEYWORDS
+from memory_service.index.encoding import DENSE, KEYWORDS, STATEMENT_OF
 from memory_service.index.protocol import Stamp
 from memory_service.index.remote_calls import WRITE_SECONDS, call
 
@@ -26,6 +26,9 @@ def _integers(*, ranges: bool) -> models.IntegerIndexParams:
 # Strict mode, the default on Qdrant Cloud, refuses a filter on a field that has no index.
 _PAYLOAD_INDEXES: dict[str, models.PayloadSchemaParams] = {
     "tenant": models.KeywordIndexParams(type=models.KeywordIndexType.KEYWORD, is_tenant=True),
+    STATEMENT_OF: models.KeywordIndexParams(
+        type=models.KeywordIndexType.KEYWORD, enable_hnsw=False
+    ),
     "tags": _integers(ranges=False),
     "memory": _integers(ranges=False),
     "created": _integers(ranges=True),
