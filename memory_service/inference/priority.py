@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,16 +19,22 @@ _PATIENCE_SECONDS = 0.05  # for a whole loop, so that endless queries cannot sto
 
 _changed = threading.Condition()
 _queries = _cores_in_use = 0
+_in_query = ContextVar("in_query", default=False)
 
 
 @contextmanager
 def as_query() -> Iterator[None]:
-    """Mark the block as a query, for which `between_queries` pauses."""
+    """Mark the block as a query, to which background work gives way. Blocks may nest."""
+    if _in_query.get():
+        yield
+        return
+    mark = _in_query.set(True)
     _count(+1)
     try:
         yield
     finally:
         _count(-1)
+        _in_query.reset(mark)
 
 
 def between_queries(items: Iterable[T]) -> Iterator[T]:

@@ -17,6 +17,7 @@ from memory_service.domain.errors import SetupError, UnavailableError
 from memory_service.domain.filter import Filter
 from memory_service.domain.metadata import read_conditions
 from memory_service.index import remote
+from memory_service.index.protocol import Search
 from memory_service.index.remote_calls import call
 from tests.index.samples import NOON, STAMP, fill, held, point, vector
 from tests.shared_data import DATA, needs_data
@@ -86,6 +87,7 @@ def use_everything(index):
     )
     held(index, [1, 2], every_field)
     held(index)
+    index.search([1], Filter(), [Search(vector(1), 9, only_statements=True)])
     index.remove([1, 2])
     index.remove_space(1)
 

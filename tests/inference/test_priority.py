@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from memory_service.inference import priority
-from memory_service.inference.priority import as_query, between_queries, spare_core
+from memory_service.inference.priority import as_query, between_queries, is_only_work, spare_core
 from tests.live import eventually
 
 
@@ -38,7 +38,9 @@ def test_a_query_takes_a_core_from_background_work_but_never_the_last():
     with ThreadPoolExecutor(1) as pool, ExitStack() as queries:
         queries.enter_context(as_query())
         queries.enter_context(as_query())
+        assert priority._queries == 1
         with spare_core(2):
+            assert not is_only_work()
             second = pool.submit(work)
             assert not wait([second], timeout=0.05).done
             queries.close()
