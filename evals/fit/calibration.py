@@ -14,7 +14,7 @@ from memory_service.retrieval.reranking import margins
 from memory_service.retrieval.scorer import CALIBRATION_INPUTS, Calibration, calibration_inputs
 from memory_service.retrieval.selection import Selected
 
-_LOSS_ALLOWED = 0.04  # of recall@10, which prompt mode gives up in order to quote less
+_LOSS_ALLOWED = 0.03  # of recall@10, which prompt mode gives up in order to quote less
 
 
 @dataclass(frozen=True, slots=True)
