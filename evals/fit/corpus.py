@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -27,6 +28,7 @@ from memory_service.store.spaces import Spaces
 from memory_service.worker.rebuild import Rebuilder
 
 FOLDS = 5
+_DRAWN = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,19 +113,28 @@ def _draft(turn: Turn) -> Draft:
 
 
 def _examples(recall: Recall, stored: Sequence[Sequence[_StoredHistory]]) -> Iterator[Example]:
-    """Ask each history its own questions, and some of another's.
+    """Ask each history its own questions, some of another's, and things that other users said.
 
-    Those teach the calibration what a question with no answer looks like.
+    Those teach the fit what a message looks like when the space has nothing for it.
     """
+    chance = Random(0)
     for source, histories in enumerate(stored):
+        others = (each for some in stored if some is not histories for each in _said(some, chance))
+        ordinary = list(others)
         for number, own in enumerate(histories):
-            other = histories[number - 1]
-            foreign = other.history.questions[::2] if other is not own else ()
-            unanswerable = [Question(question=q.question, evidence=()) for q in foreign]
-            for question in (*own.history.questions, *unanswerable):
+            other, asked = histories[number - 1], own.history.questions
+            foreign = [q.question for q in other.history.questions[::2] if other is not own]
+            foreign += chance.sample(ordinary, min(len(ordinary), len(asked) // 2 + 1))
+            for question in (*asked, *(Question(question=text, evidence=()) for text in foreign)):
                 query = Query(text=question.question, now=own.history.asked_at(question))
                 [evidence] = recall.gather(replace(own.scope, intents={}), [query])
                 wanted = {own.pks[turn] for turn in question.evidence}
                 if evidence.count:
                     relevant = np.isin(evidence.candidates.pk, list(wanted))
                     yield Example(source, number % FOLDS, evidence, relevant, len(wanted))
+
+
+def _said(histories: Sequence[_StoredHistory], chance: Random) -> list[str]:
+    """Draw some of what a file's users said."""
+    said = [turn.text for each in histories for turn in each.history.turns if turn.role == "user"]
+    return chance.sample(said, min(len(said), _DRAWN))

@@ -30,8 +30,9 @@ def without_shared_header(query: str, recent_turns: Sequence[str]) -> str:
     least = _MOST_TURNS_SHARE * len(recent_turns)
     cut, best, balance, read = 0, _FEWEST_SHARED_WORDS - 1, 0, 0
     for end in ends:
-        balance += sum(1 if counts[word] >= least else -1 for word in _words(query[read:end]))
-        if balance > best:
+        words = _words(query[read:end])
+        balance += sum(1 if counts[word] >= least else -1 for word in words)
+        if balance > best or (0 < cut == read and not words):
             cut, best = end, balance
         read = end
     return query[cut:].strip() or query

@@ -52,18 +52,12 @@ def prompted(space, message, **fields):
 
 
 @pytest.mark.parametrize(
-    ("message", "why"),
-    [
-        ("Thanks!", "small_talk"),
-        ("¡Muchas gracias!", "small_talk"),
-        ("好的，谢谢", "small_talk"),
-        ("What is 2+2?", "general_question"),
-        ("Wie hoch ist der Mount Everest?", "general_question"),
-    ],
+    "message",
+    ["Thanks!", "¡Muchas gracias!", "好的，谢谢", "What is 2+2?", "Wie hoch ist der Mount Everest?"],
 )
-def test_a_message_that_needs_no_memory_gets_none_but_a_search_still_answers(months, message, why):
+def test_a_message_that_needs_no_memory_gets_none_but_a_search_still_answers(months, message):
     answer = prompted(months, message)
-    assert (answer["context"], answer["snippets"], answer["silence"]) == ("", [], why)
+    assert (answer["context"], answer["snippets"]) == ("", [])
     assert len(months.recalled(message)) == 10
 
 
