@@ -1,8 +1,9 @@
 """Fitting what follows the ranking: the reranker's weight, and the scale of scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, compress
+from math import inf
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from memory_service.retrieval.reranking import margins
 from memory_service.retrieval.scorer import CALIBRATION_INPUTS, Calibration, calibration_inputs
 from memory_service.retrieval.selection import Selected
 
-_LOSS_ALLOWED = 0.03  # of recall@10, which prompt mode gives up in order to quote less
+# The shares of the evidence that prompt mode gives up in order to quote less.
+_LOSS_TO_THE_CUT = 0.03
+_LOSS_TO_THE_FLOORS = (0.02, 0.0, 0.02)  # none in a task, whose evidence may be an allergy
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,22 +56,49 @@ def calibrate(answers: Sequence[RankedExample]) -> Calibration:
     fitted = fit_logistic(np.concatenate(features), kind == 0, share)
     values = dict(zip(CALIBRATION_INPUTS, fitted.round(2).tolist(), strict=True))
     calibration = Calibration(**values | {"lead": max(0.0, values["lead"])})
-    return calibration.model_copy(update={"prompt_cut": _prompt_cut(answers, calibration)})
+    cut = _highest_cut(
+        answers, lambda a: calibration.scores(a.example.evidence, a.results), _LOSS_TO_THE_CUT
+    )
+    return calibration.model_copy(update={"prompt_cut": cut})
 
 
-def _prompt_cut(answers: Sequence[RankedExample], calibration: Calibration) -> float:
-    """Find the highest score below which there is no more than `_LOSS_ALLOWED` of the evidence."""
+def prompt_floors(
+    answers: Sequence[RankedExample], calibration: Calibration
+) -> tuple[float, float, float]:
+    """Find the lowest raw score to quote for a question, for a task and for a long message.
+
+    Questions that name a speaker are left out, since that raises all of the speaker's turns.
+    """
+
+    def unless_cut(answer: RankedExample) -> list[float]:
+        scores = calibration.scores(answer.example.evidence, answer.results)
+        pairs = zip(answer.results, scores, strict=True)
+        return [each.raw_score if score >= calibration.prompt_cut else inf for each, score in pairs]
+
+    def floor(kind: int) -> float:
+        unnamed = (answer for answer in answers if not answer.example.evidence.named)
+        own = [answer for answer in unnamed if answer.example.evidence.intent.blend[kind] > 0.5]
+        found = _highest_cut(own, unless_cut, _LOSS_TO_THE_FLOORS[kind])
+        return found if found < inf else 0
+
+    return floor(0), floor(1), floor(2)
+
+
+def _highest_cut(
+    answers: Sequence[RankedExample],
+    measure: Callable[[RankedExample], Sequence[float]],
+    allowed: float,
+) -> float:
+    """Find the highest measure below which there is no more than `allowed` of the evidence."""
     answerable = [answer for answer in answers if answer.example.wanted]
     weights = np.array(importance([answer.example for answer in answerable]))
     evidence = sorted(
-        (score, weight / weights.sum() / answer.example.wanted)
+        (value, weight / weights.sum() / answer.example.wanted)
         for answer, weight in zip(answerable, weights, strict=True)
-        for score in compress(
-            calibration.scores(answer.example.evidence, answer.results[:TOP]), answer.relevant
-        )
+        for value in compress(measure(answer), answer.relevant[:TOP])
     )
     lost = accumulate(share for _, share in evidence)
-    cuts = (score for (score, _), loss in zip(evidence, lost, strict=True) if loss > _LOSS_ALLOWED)
+    cuts = (value for (value, _), loss in zip(evidence, lost, strict=True) if loss > allowed)
     return round(next(cuts, 0.0), 3)
 
 

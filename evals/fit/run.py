@@ -8,7 +8,13 @@ import numpy as np
 
 from evals.cases import History
 from evals.fit.cache import CachedModel
-from evals.fit.calibration import RankedExample, calibrate, reranker_weight, threshold_effect
+from evals.fit.calibration import (
+    RankedExample,
+    calibrate,
+    prompt_floors,
+    reranker_weight,
+    threshold_effect,
+)
 from evals.fit.corpus import Corpus, indexed
 from evals.fit.ranking import SignalFit
 from evals.reports import terminal
@@ -74,10 +80,12 @@ def fit(
                 _judged(corpus, reranker, a) for a in bar.track(sample, description="Reranking")
             ]
     weight = reranker_weight(judged)
+    calibration = calibrate(fast)
     weights = Scorer(
         signals=scorer.signals,
+        prompt_floors=prompt_floors(fast, calibration),
         reranker=weight,
-        fast=calibrate(fast),
+        fast=calibration,
         thorough=calibrate([RankedExample(a.example, boosted(a.results, weight)) for a in judged]),
     )
     tables = _by_file(names, ranking), _by_signal(weights), _thresholds(fast, weights)

@@ -1,6 +1,7 @@
 """Weighing signals into ranks and scores, by the weights that `python -m evals fit` writes."""
 
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 from typing import Self
 
@@ -59,9 +60,13 @@ class Scorer(_Frozen):
 
     A signal has three weights: for a question, for a task to tailor and for a long message. A
     query's own is their `Intent.blend`. Keywords, for one, decide a question but mislead a task.
+
+    `prompt_floors`, blended likewise, are the lowest raw scores that prompt mode quotes. A cut on
+    the score alone would pass all of many results that are equally poor.
     """
 
     signals: dict[str, tuple[float, float, float]] = Field(min_length=1)
+    prompt_floors: tuple[float, float, float] = (0, 0, 0)
     reranker: float = Field(ge=0)
     fast: Calibration
     thorough: Calibration
@@ -83,6 +88,10 @@ class Scorer(_Frozen):
         weighed = measure_signals(evidence, self.signals) * weights[:, None]
         raw_scores = weighed.sum(axis=0)
         return np.vstack([weighed, *(rule(evidence, raw_scores) for rule in _RULES.values())])
+
+    def prompt_floor(self, evidence: Evidence) -> float:
+        """Give the query's floor. With no vector, raw scores are on another scale and have none."""
+        return float(np.dot(self.prompt_floors, evidence.intent.blend)) if evidence.vector else -inf
 
     def explain(self, contributions: Values, result: Selected) -> dict[str, float]:
         """Give each signal's share of a rank, the largest first.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
 from itertools import islice
+from math import inf
 
 import structlog
 
@@ -238,7 +239,9 @@ class Recall:
                 degraded.append("reranker")
         for part in degraded:
             DEGRADED.labels(part).inc()
-        least = max(query.min_score, calibration.prompt_cut if query.mode == "prompt" else 0)
+        least, floor = query.min_score, -inf
+        if query.mode == "prompt":
+            least, floor = max(least, calibration.prompt_cut), self.scorer.prompt_floor(evidence)
         found: Iterator[Found] = (
             Found(
                 memory=result.excerpt.memory,
@@ -249,7 +252,7 @@ class Recall:
                 else None,
             )
             for result, score in zip(results, calibration.scores(evidence, results), strict=True)
-            if score >= least
+            if score >= least and result.raw_score >= floor
         )
         if query.mode == "search":
             return Ranking(tuple(islice(found, query.limit)), tuple(degraded))

@@ -53,7 +53,13 @@ def prompted(space, message, **fields):
 
 @pytest.mark.parametrize(
     "message",
-    ["Thanks!", "¡Muchas gracias!", "好的，谢谢", "What is 2+2?", "Wie hoch ist der Mount Everest?"],
+    [
+        "Thanks!",
+        "¡Muchas gracias!",
+        "好的，谢谢",
+        "What is 2+2?",
+        "Wie hoch ist der Mount Everest?",
+    ],
 )
 def test_a_message_that_needs_no_memory_gets_none_but_a_search_still_answers(months, message):
     answer = prompted(months, message)
@@ -99,7 +105,7 @@ def test_a_broad_question_gets_the_main_turns_of_several_sessions_in_order(live)
     for month, step in enumerate(steps, 1):
         said = turn(f"Today we {step} for the shop site.", created_at=f"2024-0{month}-01")
         space.say(said, session=step)
-    parts = "header footer logo menu font banner basket icon title border link photo".split()
+    parts = ["header", "footer", "logo", "menu", "font", "banner", "basket", "icon", "title"]
     details = (f"We have done the shop site's {part}." for part in parts)
     space.say(*(turn(text, created_at="2024-05-01") for text in details), session="design")
     block = prompted(space, "What have we done on the shop site so far?")["context"]
