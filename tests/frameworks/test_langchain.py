@@ -4,6 +4,7 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, SummarizationMiddleware
 from langchain_core.messages import SystemMessage
+from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
@@ -17,9 +18,10 @@ ASKED, THREAD = {"messages": [("user", QUESTION)]}, {"configurable": {"thread_id
 pytestmark = pytest.mark.usefixtures("llm")
 
 
-def weather() -> str:
+@tool(response_format="content_and_artifact")
+def weather():
     """Get the weather."""
-    return "Rain."
+    return "Rain.", b"\xff, which is not JSON"
 
 
 @pytest.fixture

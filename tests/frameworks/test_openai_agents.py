@@ -2,6 +2,7 @@
 
 import agents
 import pytest
+from openai import AsyncOpenAI
 
 from memory_client import Client, SetupError, UnavailableError
 from memory_client.adapters.openai_agents import MemorySession
@@ -25,6 +26,24 @@ async def test_items_are_added_read_popped_and_cleared(memory):
     assert await session.get_items() == ITEMS
     await session.clear_session()
     assert await session.get_items() == []
+
+
+async def test_a_tool_loop_is_replayed_to_the_responses_api(live, llm, memory):
+    # The service's own route stands in for OpenAI's, and with this model it adds no memory.
+    api = AsyncOpenAI(
+        base_url=live.url + live.space().path, api_key=live.settings.api_key.get_secret_value()
+    )
+    model = agents.OpenAIResponsesModel("any:no-memory", api)
+    tools = [agents.function_tool(lambda: "Rain.", name_override="weather")]
+    agent = agents.Agent(name="Cook", model=model, tools=tools)
+    session = MemorySession(memory, "trip")
+
+    first = await agents.Runner.run(agent, "I live in Porto.", session=session)
+    assert await session.get_items() == first.to_input_list()
+    llm.script("You said so.")
+    await agents.Runner.run(agent, "Where do I live?", session=session)
+    roles = [message["role"] for message in llm.requests[-1]["messages"]]
+    assert roles == ["user", "assistant", "tool", "assistant", "user"]
 
 
 async def test_corrected_turns_are_still_responses_items(memory):

@@ -37,7 +37,7 @@ export async function scripted(test: TestContext, ...steps: Step[]) {
     request.resume().on("end", () => steps.shift()?.(response));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const stop = () => once(server.close(), "close");
+  const stop = () => new Promise((closed) => server.close(closed));
   test.after(() => {
     server.close();
     server.closeAllConnections();

@@ -94,11 +94,12 @@ def _question(state: _State) -> tuple[str, str, list[str]] | None:
     return _session(state), said[-1], said[:-1] if is_new else said
 
 
-def _latest_step(state: _State) -> list[AnyMessage]:
+def _latest_step(state: _State) -> list[dict[str, Any]]:
     """List the model's latest answer, with all that came since its answer before."""
     start = [-1, -1, *_places(state["messages"], AIMessage)][-2] + 1
     return [
-        message
+        # A tool's artifact may be any object, and the model never sees it.
+        message.model_dump(mode="json", exclude={"artifact"}, exclude_none=True)
         for message in state["messages"][start:]
         if not isinstance(message, SystemMessage)
         and message.additional_kwargs.get("lc_source") != "summarization"  # not the user's words
