@@ -4,7 +4,6 @@ Each id holds the name of the stored answer, so that `previous_response_id` and 
 find it with no table of their own: `resp_NAME`, and `msg_0_NAME` for its first message.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import count
@@ -12,7 +11,6 @@ from itertools import count
 from memory_service.inference.chat import Json
 from memory_service.service.chat.continuing import AnswerName
 
-_ITEM_ID = re.compile(r"[a-z]+_[0-9]+_([0-9a-f]{20}_.+)")
 _PREFIXES = {"message": "msg", "reasoning": "rs", "function_call": "fc", "custom_tool_call": "ctc"}
 
 
@@ -22,7 +20,8 @@ def answer_in_response_id(response_id: str) -> AnswerName:
 
 def answer_in_item_id(item_id: str) -> AnswerName | None:
     """Read the answer's name. None if the id is another service's, or its answer was not stored."""
-    return AnswerName.parse(found[1]) if (found := _ITEM_ID.fullmatch(item_id)) else None
+    name = AnswerName.parse(item_id.split("_", 2)[-1])
+    return name if name.otherwise else None
 
 
 class Output:

@@ -89,7 +89,7 @@ class Responses:
         untranslated = {
             "prompt_cache_key": body.prompt_cache_key,
             "verbosity": (body.text or {}).get("verbosity"),
-            "store": False,  # whatever is to be continued is stored here
+            "store": False if body.store is False else None,
             "stream_options": {"include_usage": True} if body.stream else None,
         }
         return fields | {name: value for name, value in untranslated.items() if value is not None}

@@ -146,7 +146,8 @@ def _is_made_up(first: Mapping[str, Any], chunks: Any) -> bool:
 
 async def _call(llm: Llm, fields: Mapping[str, Any], *, stream: bool) -> Any:
     # LiteLLM sends some of OpenAI's models through the Responses API, which stores by default.
-    defaults = {} if llm.api_base else {"store": False}
+    is_own_server = llm.api_base and not llm.model.startswith("azure/")
+    defaults = {} if is_own_server else {"store": False}
     try:
         return await litellm().acompletion(
             **{**defaults, **fields, **llm.connection(), "stream": stream}

@@ -36,7 +36,7 @@ def upstream_error(llm: Llm, error: Exception) -> UpstreamError:
         status = 504
     elif not isinstance(status, int) or not 400 <= status < 600:
         status = 502
-    said = _error_object(response)
+    said = _error_object(response) or _error_event(error)
     message = str(said.get("message") or llm.translate(error).detail)
     if llm.api_key:
         message = message.replace(llm.api_key, "[REDACTED]")
@@ -59,6 +59,14 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 def _failed_response(error: BaseException) -> Any:
     response = getattr(error, "response", None)
     return response if getattr(response, "is_error", False) else None
+
+
+def _error_event(error: Exception) -> Mapping[str, Any]:
+    """Return what a provider said in the middle of a stream, which is then the first cause."""
+    *_, first = _causes(error)
+    if isinstance(first, litellm("llms.base_llm.chat.transformation").BaseLLMException):
+        return {"message": first.message}
+    return body if isinstance(body := getattr(first, "body", None), dict) else {}
 
 
 def _error_object(response: Any) -> Mapping[str, Any]:

@@ -22,13 +22,13 @@ _MOST_CHARACTERS = 16_000_000
 _STEP = 256
 
 
-def leading_to(tx: Transaction, space: Space, last: Place) -> tuple[Memory, ...]:
-    """List a turn and those before it, oldest first, with their originals.
+def leading_to(tx: Transaction, space: Space, last: Place, most: int) -> tuple[Memory, ...]:
+    """List a turn and those before it, `most` in all, oldest first and with their originals.
 
     Other branches are left out, and so are the oldest turns of a very long conversation.
     """
     pks, size = list[int](), 0
-    for row in islice(_back_from(tx, space, last), _MOST_TURNS):
+    for row in islice(_back_from(tx, space, last), min(most, _MOST_TURNS)):
         if (size := size + row.size) > _MOST_CHARACTERS and pks:
             break
         pks.append(row.pk)

@@ -123,6 +123,21 @@ def test_status_message_and_retry_after_reach_the_caller(api, llm, stream, model
     assert response.json()["error"]["message"] == "Wait."
 
 
+@pytest.mark.parametrize("model", ["any", CLAUDE])
+def test_an_error_in_the_middle_of_a_stream_keeps_its_message(api, llm, model):
+    start = {
+        "type": "content_block_delta",
+        "index": 0,
+        "delta": {"type": "text_delta", "text": "A"},
+    }
+    start |= {"choices": [{"index": 0, "delta": {"role": "assistant", "content": "A"}}]}
+    error = {"type": "error", "error": {"type": "overloaded_error", "message": "Wait a bit."}}
+    llm.script(events(start, error, named=model == CLAUDE))
+    with pytest.raises(api.sdk.APIError, match="Wait a bit"):
+        api.ask("Hi", stream=True, model=model)
+    assert api.responses[-1].status_code == 200
+
+
 def test_ollama_is_asked_for_room_and_a_field_that_it_lacks_is_named(space, llm):
     llm.otherwise = Raw(
         json.dumps({"message": {"role": "assistant", "content": "Hi."}, "done": True})

@@ -58,6 +58,14 @@ def test_each_branch_sees_only_its_own_turns_and_a_retry_adds_none(api, space, l
     assert said(llm.requests[-1]) == ["One.", "Start.", "Other."]
 
 
+def test_a_conversation_begun_in_a_used_session_does_not_gain_its_earlier_turns(api, space, llm):
+    named = {"extra_headers": {"X-Memory-Session": "s"}}
+    api.ask("Earlier.", **named)
+    after(api, api.ask("One.", **named), "Two.", **named)
+    assert said(llm.requests[-1]) == ["One.", "Noted.", "Two."]
+    assert [len(texts) for texts in sessions_of(space)] == [6]
+
+
 def test_a_branch_in_a_session_of_its_own_goes_on_with_its_trunk(api, llm):
     turns = ["One.", "Noted.", "Two.", "Noted.", "Three.", "Noted."]
     history = [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(turns)]
@@ -84,9 +92,9 @@ def test_a_loop_by_id_keeps_its_start_with_the_image_and_the_reasoning(api, spac
 
 def test_erased_turns_stay_out_and_leave_no_call_without_a_result(api, space, llm):
     llm.script(CALL, "Warm.")
-    called = api.ask("My PIN is 4471. Is it warm?", tools=True)
+    called = api.ask("My seat is 4471. Is it warm?", tools=True)
     answer = after(api, called, api.results(called, "21 C"))
-    erase(space, "My PIN")
+    erase(space, "My seat")
     erase(space, "21 C")
     after(api, answer, "Sure?")
     assert said(llm.requests[-1]) == ["", "[No result was recorded.]", "Warm.", "Sure?"]

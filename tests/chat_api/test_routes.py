@@ -51,7 +51,7 @@ def test_the_manuals_example_runs(live, llm, capsys):
         eventually(lambda: live.space("alex").get()["pending"] == 0)
         return "Hello."
 
-    llm.script(greet, lambda request: str("Alex" in prompt_of(request)))
+    llm.script(greet, lambda request: str("Porto" in prompt_of(request)))
     run_example("chat-endpoint.md", live)
     assert "True" in capsys.readouterr().out.splitlines()
 

@@ -108,7 +108,7 @@ class ChatCall:
             previous=self.previous,
             continuable=self.continuable,
         )
-        self.session, self.answer = exchange.session, AnswerName.of(exchange.slot)
+        self.session, self.answer = exchange.session, exchange.answer
         self.degraded = exchange.prompt.degraded
         return fields | {"messages": list(exchange.prompt.messages)}, exchange.slot
 

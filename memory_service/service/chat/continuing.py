@@ -1,5 +1,6 @@
 """Going on from a stored answer, for a client that names it rather than resend the history."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -19,6 +20,7 @@ from memory_service.store.database import Transaction
 
 # A message, and the id under which it is stored.
 Placed = tuple[Message, str | None]
+_NAME = re.compile(r"([0-9a-f]+)_([0-9]{1,9})_(.+)")
 
 
 class UnknownAnswerError(NotFoundError):
@@ -38,24 +40,27 @@ class AnswerName:
 
     `id` is the one that the answer is to be stored under. If it is not there, being empty, erased
     or a repeat, the turn `otherwise` stands for it: the answer that it repeats, or its question.
-    An answer that was never to be stored has no `otherwise`.
+    `length` counts the turns of its conversation, whose session may hold earlier ones. An answer
+    that was never to be stored has only an `id`.
     """
 
     id: str
+    length: int = 0
     otherwise: str = ""
 
     @classmethod
-    def of(cls, slot: Slot | None) -> Self:
+    def of(cls, slot: Slot | None, length: int = 0) -> Self:
         if slot is None or slot.answer is None:
             return cls(new_id())
-        return cls(slot.answer, slot.rival or slot.question)
+        return cls(slot.answer, length, slot.rival or slot.question)
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        return cls(*text.split("_", 1))
+        found = _NAME.fullmatch(text)
+        return cls(found[1], int(found[2]), found[3]) if found else cls(text)
 
     def __str__(self) -> str:
-        return f"{self.id}_{self.otherwise}" if self.otherwise else self.id
+        return f"{self.id}_{self.length}_{self.otherwise}" if self.otherwise else self.id
 
 
 def find_answer(tx: Transaction, space: Space, name: AnswerName) -> Memory | None:
@@ -70,7 +75,7 @@ def read_past(tx: Transaction, space: Space | None, name: AnswerName) -> tuple[M
     """Read the conversation up to an answer."""
     turn = find_answer(tx, space, name) if space else None
     place = chat_turns.place_of(tx, space, turn.id) if space and turn else None
-    if not (space and place and (past := turn_paths.leading_to(tx, space, place))):
+    if not (space and place and (past := turn_paths.leading_to(tx, space, place, name.length))):
         raise UnknownAnswerError
     return past
 

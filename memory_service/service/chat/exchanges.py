@@ -48,6 +48,7 @@ class Exchange:
     prompt: Prompt
     session: str | None
     slot: Slot | None
+    answer: AnswerName
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +101,8 @@ class Chat:
             is_named=session is not None,
             ids=[memory_id for _, memory_id in placed],
         )
-        return Exchange(prompt=prompt, session=recorded.session, slot=recorded.slot)
+        answer = AnswerName.of(recorded.slot, (previous.length if previous else 0) + len(turns) + 1)
+        return Exchange(prompt=prompt, session=recorded.session, slot=recorded.slot, answer=answer)
 
     def finish(self, slot: Slot, answer: Message) -> None:
         """Store the answer, unless it is a repeat or what it answers was erased meanwhile."""
