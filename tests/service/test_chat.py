@@ -16,7 +16,7 @@ from tests.chatting import assistant, chat_service, dialogue, sessions_of, user
 from tests.live import FakeClock, ok
 
 CLOCK = FakeClock()
-TALK = ("I moved to Porto.", "Lovely.", "My PIN is 4471.", "Keep it safe.", "I will.", "Good.")
+TALK = ("I moved to Porto.", "Lovely.", "My seat is 4471.", "Keep it safe.", "I will.", "Good.")
 named_or_not = pytest.mark.parametrize("session", [None, "s"])
 
 
@@ -323,7 +323,7 @@ def test_what_was_erased_or_edited_comes_back_through_no_history(talk, written, 
 
 def test_a_turn_that_was_corrected_twice_is_known_by_each_of_its_texts(talk):
     talk.play(*TALK[:4], session="s")
-    path, versions = talk.path_of(TALK[2]), [TALK[2], "My PIN is 44.", "I have a PIN."]
+    path, versions = talk.path_of(TALK[2]), [TALK[2], "My seat is 44.", "I have a PIN."]
     for text in versions[1:]:
         ok(talk.space.request("PATCH", path, {"text": text}))
     for text in versions:
@@ -374,7 +374,7 @@ def test_an_erased_session_stays_erased_while_the_conversation_goes_on(talk, ses
 
 @pytest.mark.parametrize("path", ["", "/sessions/s"])
 def test_an_answer_is_dropped_if_its_question_was_erased_meanwhile(talk, path):
-    exchange = talk.begin([user("My PIN is 4471.")], session="s")
+    exchange = talk.begin([user("My seat is 4471.")], session="s")
     talk.erase(path)
     talk.chat.finish(exchange.slot, assistant("4471, noted."))
     assert talk.sessions == []
