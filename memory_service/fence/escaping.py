@@ -81,4 +81,5 @@ def escape(text: str) -> str:
 
 def one_line(text: str) -> str:
     """Escape text onto one line, with a mark for each break so that code keeps its shape."""
-    return _BREAKS.sub(" ↵ ", escape(text).strip())
+    text = escape(text).strip()
+    return _BREAKS.sub(" ↵ ", text) if "\n" in text else text

@@ -15,10 +15,12 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _FEW = 16  # items, which are over too soon to matter
-_PATIENCE_SECONDS = 0.05  # for a whole loop, so that endless queries cannot stop it
+_PATIENCE_SECONDS = 0.05
 
 _changed = threading.Condition()
 _queries = _cores_in_use = 0
+_no_queries = threading.Event()
+_no_queries.set()
 _in_query = ContextVar("in_query", default=False)
 
 
@@ -38,20 +40,21 @@ def as_query() -> Iterator[None]:
 
 
 def between_queries(items: Iterable[T]) -> Iterator[T]:
-    """Yield the items, pausing while a query runs. Hold no lock that a query needs."""
-    patience = _PATIENCE_SECONDS
+    """Yield the items, pausing while a query runs. Hold no lock that a query needs.
+
+    Under endless queries the loop pauses and runs for equal times.
+    """
+    runs_until = 0.0
     for number, item in enumerate(items):
-        if _queries and number >= _FEW and patience > 0:
-            began = time.monotonic()
-            wait_for_queries(patience)
-            patience -= time.monotonic() - began
+        may_pause = _queries and number >= _FEW and time.monotonic() > runs_until
+        if may_pause and not wait_for_queries(_PATIENCE_SECONDS):
+            runs_until = time.monotonic() + _PATIENCE_SECONDS
         yield item
 
 
-def wait_for_queries(seconds: float) -> None:
-    """Wait until no query runs, but no longer than `seconds`."""
-    with _changed:
-        _changed.wait_for(lambda: not _queries, seconds)
+def wait_for_queries(seconds: float) -> bool:
+    """Wait until no query runs. Give False if one still does after `seconds`."""
+    return _no_queries.wait(seconds)
 
 
 def is_only_work() -> bool:
@@ -78,4 +81,9 @@ def _count(change: int) -> None:
     global _queries
     with _changed:
         _queries += change
-        _changed.notify_all()
+        if _queries:
+            _no_queries.clear()
+        else:
+            _no_queries.set()
+        if change < 0:
+            _changed.notify_all()

@@ -21,6 +21,11 @@ _WORD = re.compile(r"[^\W\d_]+|\d+")
 _FIELD_END = re.compile(r"[\])}>】|\n]+|:\s|：|\s[-–—·]\s|```")
 
 
+def may_have_header(query: str) -> bool:
+    """Whether a query has any mark at which a header could end. Most have none."""
+    return bool(_FIELD_END.search(query, 0, HEADER_CHARS))
+
+
 def without_shared_header(query: str, recent_turns: Sequence[str]) -> str:
     """Cut the query at the field's end up to which shared words most outnumber the others."""
     ends = [mark.end() for mark in _FIELD_END.finditer(query, 0, HEADER_CHARS)]

@@ -9,6 +9,7 @@ from memory_service.domain.errors import InvalidError, UnavailableError
 from memory_service.domain.ids import check_id
 from memory_service.domain.recall import FencedBlock, Found, Query, Silence
 from memory_service.domain.space import Space
+from memory_service.inference.priority import as_query
 from memory_service.metrics import DEGRADED, STAGE_SECONDS
 from memory_service.prompt import formats
 from memory_service.prompt.budget import Budget, Overflow, Plan, StandingContext, plan
@@ -84,6 +85,7 @@ class ContextBuilder:
     has_llm: bool
     loops: LoopStarts = field(default_factory=LoopStarts)
 
+    @as_query()
     def from_stored_session(
         self,
         access: Readable,
@@ -141,6 +143,7 @@ class ContextBuilder:
             prompt = replace(prompt, system=system, messages=messages)
         return prompt
 
+    @as_query()
     def from_client_messages(
         self,
         access: Readable,

@@ -67,18 +67,19 @@ class Keys:
 
     def authenticate(self, token: str | None) -> Caller:
         """Identify the caller. The key is read on every call, so a revocation holds at once."""
+        if token and self.api_key and secrets.compare_digest(_hash(token), _hash(self.api_key)):
+            return _OWNER
+        if token:
+            with self.database.read() as tx:
+                key = keys.active(tx, _hash(token))
+            if key is not None:
+                self.limiter.spend(key.id)
+                return Caller(key.id, key.spaces, key.read_only)
         if not self.required():
             return ANYONE
         if not token:
             raise UnauthorizedError("Send a key in the header `Authorization: Bearer KEY`.")
-        if self.api_key and secrets.compare_digest(_hash(token), _hash(self.api_key)):
-            return _OWNER
-        with self.database.read() as tx:
-            key = keys.active(tx, _hash(token))
-        if key is None:
-            raise UnauthorizedError("This key is unknown or has been revoked.")
-        self.limiter.spend(key.id)
-        return Caller(key.id, key.spaces, key.read_only)
+        raise UnauthorizedError("This key is unknown or has been revoked.")
 
     def create(self, access: Administrator, spaces: str, read_only: bool) -> tuple[Key, str]:
         """Create a key, and return it with its secret, which cannot be read again."""

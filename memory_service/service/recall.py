@@ -27,7 +27,12 @@ from memory_service.retrieval.query_vector import QueryEmbedder, QueryVector
 from memory_service.retrieval.reranking import POOL, boosted, lead_ins, with_verdicts
 from memory_service.retrieval.scorer import Scorer
 from memory_service.retrieval.selection import Selected, select
-from memory_service.retrieval.shared_header import HEADER_CHARS, RECENT_TURNS, without_shared_header
+from memory_service.retrieval.shared_header import (
+    HEADER_CHARS,
+    RECENT_TURNS,
+    may_have_header,
+    without_shared_header,
+)
 from memory_service.service.defusing import Defuser
 from memory_service.store import backlog, candidates, scanning
 from memory_service.store.database import Database, Transaction
@@ -48,7 +53,6 @@ class SearchScope:
     own: Space | None
     spaces: Sequence[Space]
     speakers: set[str]
-    recent_turns: Sequence[str] = ()
     pending: int = 0
     intents: dict[str, Intent] = field(default_factory=dict)
 
@@ -113,9 +117,6 @@ class Recall:
             own=own,
             spaces=spaces,
             speakers=candidates.speakers(tx, spaces),
-            recent_turns=candidates.recent_openings(tx, own, RECENT_TURNS, HEADER_CHARS)
-            if own
-            else (),
             pending=backlog.pending(tx, own.pk) if own else 0,
         )
 
@@ -164,7 +165,7 @@ class Recall:
     def understand(self, scope: SearchScope, query: Query) -> Intent:
         """Embed a query, and read its keywords, dates and kind. `scope` must hold a space."""
         if query.text not in scope.intents:
-            text = without_shared_header(query.text, scope.recent_turns)[:QUERY_CHARS]
+            text = self._without_header(scope, query.text)[:QUERY_CHARS]
             timezone = scope.spaces[0].timezone or query.timezone
             intent = read_intent(text, scope.today(query), timezone, self._embed(text, scope))
             if not (intent.vector or intent.groups):
@@ -195,6 +196,13 @@ class Recall:
             if not todo:
                 break
         return list(gathered.values())
+
+    def _without_header(self, scope: SearchScope, text: str) -> str:
+        if scope.own is None or not may_have_header(text):
+            return text
+        with self.database.read() as tx:
+            recent = candidates.recent_openings(tx, scope.own, RECENT_TURNS, HEADER_CHARS)
+        return without_shared_header(text, recent)
 
     def _embed(self, text: str, scope: SearchScope) -> QueryVector | None:
         """Embed a query, or give None if the embedder is down."""
