@@ -1,12 +1,14 @@
 """Building the use cases and the worker from the database, the index and the models."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 import structlog
 
 from memory_service.domain.errors import UnavailableError
 from memory_service.domain.times import Clock, utc_now
 from memory_service.index.protocol import Index
+from memory_service.inference.cpu import release_freed_memory
 from memory_service.inference.embedder import Embedder
 from memory_service.inference.llm import Llm
 from memory_service.inference.reranker import Reranker
@@ -44,7 +46,7 @@ from memory_service.worker.labelling import Labeller
 from memory_service.worker.llm_calls import LlmCaller
 from memory_service.worker.rebuild import Rebuilder
 from memory_service.worker.reviewing import Reviewer
-from memory_service.worker.runner import RetryPolicy, Worker
+from memory_service.worker.runner import PeriodicTask, RetryPolicy, Worker
 from memory_service.worker.summarizing import Summarizer
 
 log = structlog.get_logger()
@@ -125,6 +127,7 @@ def assemble(
         *rebuilder.periodic_tasks(),
         *labeller.periodic_tasks(),
         *vectors.periodic_tasks(),
+        PeriodicTask("freed memory", timedelta(seconds=10), release_freed_memory),
         claim_renewal_task(settings, database),
     ]
     return Runtime(services, Worker(database, lanes, periodic_tasks, policy))
