@@ -180,7 +180,7 @@ def test_a_clash_keeps_the_typing_and_line_breaks_survive(live, page):
 def test_a_word_deep_in_a_long_turn_is_shown_and_opens_in_its_conversation(live, page):
     space = live.space()
     long = " ".join(f"Item {number} of the list was checked." for number in range(70))
-    deep = f"{long} The spare key is under the xylophone. That was all."
+    deep = f"{long * 4} The spare key is under the xylophone. That was all."
     space.say(*(f"Filler {number}." for number in range(35)), long + " The end.", deep, "Bye.")
     page.goto(live.url + home(space) + "/recall")
     page.get_by_label("Query").fill("xylophone")

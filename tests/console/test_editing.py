@@ -56,8 +56,8 @@ def test_a_double_click_on_save_or_delete_is_no_error(live, visit):
         assert "already gone" in visitor.post(delete, version=version).text
 
 
-def test_calls_and_results_are_edited_apart_and_survive(service, visit):
-    space, visitor = with_tools(service.space()), visit(service)
+def test_calls_and_results_are_edited_apart_and_survive(live, visit):
+    space, visitor = with_tools(live.space()), visit(live)
     session = visitor.get(home(space) + "/sessions/s")
     shown = ["Let me lok.", '{"at": "Oslo"}', '{"to": "Voss"}', "Rain.\r\nWind.", "No trains."]
     assert stored(session) == shown
@@ -84,6 +84,15 @@ def test_calls_and_results_are_edited_apart_and_survive(service, visit):
         ("a", "Rain.\r\nWind."),
         ("b", "Rain.\nOne train."),
     ]
+
+
+def test_a_turn_whose_call_was_edited_away_is_unchanged_by_an_untouched_form(live, visit):
+    space, visitor = with_tools(live.space()), visit(live)
+    ok(space.request("PATCH", "/memories/calls", {"text": "Never mind."}))
+    edit, before = home(space) + "/memories/calls/edit", space.get("/memories/calls")
+    form = visitor.get(edit)
+    saved = visitor.post(edit, text=fields(form, "text"), version=field(form, "version"))
+    assert (saved.status_code, space.get("/memories/calls")) == (200, before)
 
 
 def test_broken_arguments_are_refused_and_the_typing_is_kept(live, visit):

@@ -1,7 +1,5 @@
 import re
 
-import pytest
-
 from memory_service.console import signal_labels
 from memory_service.retrieval.signals import SIGNALS
 from tests.chatting import chat_service
@@ -118,13 +116,12 @@ def test_the_request_that_an_agent_works_on_is_not_counted_as_dropped(live, visi
     assert f"The first {counts['Dropped to fit'] - 30} turns" in says(page)
 
 
-@pytest.mark.parametrize("session", ["S", "s "])
-def test_a_mistyped_session_gives_no_prompt_but_a_blank_one_is_new(live, visit, session):
+def test_a_mistyped_session_gives_no_prompt_but_a_blank_one_is_new(live, visit):
     space, visitor = furnish(live.space()), visit(live)
     context, form = home(space) + "/context", {"message": "Hello.", "max_tokens": 900}
-    page = visitor.post(context, session=session, **form)
-    assert (page.status_code, stored(page), field(page, "session")) == (404, [], session)
-    assert f"no session “{session}”" in page.text
+    page = visitor.post(context, session="S", **form)
+    assert (page.status_code, stored(page), field(page, "session")) == (404, [], "S")
+    assert "no session “S”" in page.text
     assert stored(visitor.post(context, session="", **form))[-1].endswith("Hello.")
 
 

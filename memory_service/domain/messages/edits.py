@@ -34,6 +34,8 @@ def with_part_texts(memory: Memory, texts: Sequence[str]) -> tuple[str, tuple[Pa
     """
     if len(texts) != len(memory.all_parts):
         raise InvalidError("Give one text for each part of this memory.", field="text")
+    if list(texts) == [part.span.of(memory.text) for part in memory.all_parts]:
+        return memory.text, memory.parts
     pieces = []
     for part, text in zip(memory.all_parts, texts, strict=True):
         was_json = part.type == "tool_call" and not _json_fault(part.span.of(memory.text))
