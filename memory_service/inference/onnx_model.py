@@ -1,6 +1,7 @@
 """Running an exported model on ONNX Runtime."""
 
 import json
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
@@ -20,12 +21,15 @@ STATES_GRAPH, WEIGHTS = "states.onnx", f"{GRAPH}.data"
 
 _BATCH_TOKENS = 128  # a larger batch is no quicker, and keeps a core from a query for longer
 _SHORT_QUERY_TOKENS = 64  # for fewer, keeping threads in step costs as much as they save
+_LONG_QUERY_TOKENS = 200  # for more, a run takes tens of megabytes, which a session would keep
 _MAX_QUERY_THREADS = 4
 _MAX_PASSAGE_THREADS = 16
 SLOW_FUSIONS = ["SkipLayerNormFusion"]  # on a CPU it takes thrice the time of its two parts
 
 Feed = dict[str, NDArray[np.int64]]
 Outputs = list[NDArray[np.float32]]
+
+_long_queries = threading.Semaphore(cores())
 
 
 class OnnxModel:
@@ -83,9 +87,14 @@ class OnnxModel:
         return _session(self._folder / STATES_GRAPH, 1)
 
     def _run_query(self, feed: Feed) -> Outputs:
-        spreads = feed["input_ids"].size > _SHORT_QUERY_TOKENS and is_only_work()
-        session = self._wide if spreads else self._narrow
-        return list(session.run(None, feed))
+        tokens = feed["input_ids"]
+        if tokens.size <= _SHORT_QUERY_TOKENS:
+            return list(self._narrow.run(None, feed))
+        session = self._wide if is_only_work() else self._narrow
+        if tokens.shape[1] <= _LONG_QUERY_TOKENS:
+            return list(session.run(None, feed))
+        with _long_queries:
+            return list(session.run(None, feed, _giving_memory_back()))
 
     def _in_background(
         self, session: onnxruntime.InferenceSession, feeds: list[Feed]
@@ -126,6 +135,12 @@ def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
         size = max(1, _BATCH_TOKENS // max(1, lengths[order[first]]))
         yield order[first : first + size]
         first += size
+
+
+def _giving_memory_back() -> onnxruntime.RunOptions:
+    options = onnxruntime.RunOptions()
+    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+    return options
 
 
 def _session(graph: Path, threads: int) -> onnxruntime.InferenceSession:
