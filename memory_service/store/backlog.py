@@ -10,8 +10,7 @@ import sqlalchemy as sa
 from memory_service.domain.space import Space
 from memory_service.store.database import Transaction
 from memory_service.store.jobs import ERASING, INDEXING, Task
-from memory_service.store.list_parameters import one_of
-from memory_service.store.memories import in_batches
+from memory_service.store.list_parameters import one_of, strings
 from memory_service.store.schema import jobs, memories
 from memory_service.store.visibility import session_pk
 
@@ -22,6 +21,10 @@ _ANY_TASK = _j.task.in_(get_args(Task))  # the index begins with the task
 _PENDING = sa.select(sa.func.count()).where(
     one_of(_j.task, INDEXING), ~_j.failed, _j.space == sa.bindparam("space")
 )
+_NAMED = sa.select(memories.c.pk).where(
+    memories.c.space == sa.bindparam("space"), memories.c.id.in_(strings("ids"))
+)
+_INDEXING = sa.select(_j.failed).where(_j.topic == "index", _j.subject.in_(_NAMED)).distinct()
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,11 +56,7 @@ def summary(tx: Transaction, space: int | None = None) -> list[Backlog]:
 
 def index_state(tx: Transaction, space: int, ids: Collection[str]) -> IndexState:
     """Say whether any of these memories waits to be indexed, or else whether any has failed."""
-    failed: set[bool] = set()
-    for some in in_batches(list(ids)):
-        pks = sa.select(memories.c.pk).where(memories.c.space == space, memories.c.id.in_(some))
-        query = sa.select(_j.failed).where(_j.topic == "index", _j.subject.in_(pks))
-        failed.update(tx.values(query.distinct()))
+    failed = [flag for (flag,) in tx.rows(_INDEXING, {"space": space, "ids": list(ids)})]
     if not failed:
         return "done"
     return "failed" if all(failed) else "pending"
