@@ -6,7 +6,6 @@ cases and the worker (`runtime.py`), and puts the HTTP application (`app.py`) in
 
 import os
 
-# Requests are the unit of parallel work. These libraries' own threads would spin after each small
-# call, on a core that another request needs. NumPy reads its switch when it is first imported.
+# OpenBLAS's threads spin after each small product, on a core that another request needs. It reads
+# this when NumPy is first imported.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
