@@ -26,6 +26,8 @@ from memory_client.adapters._shared import OnError, Options, Recalled, with_text
 
 __all__ = ["MemoryCapability"]
 
+_FILE = "[file]"
+
 
 class MemoryCapability(AbstractCapability[Any]):
     """Recalls once for each message of the user's, and stores a run under its `conversation_id`.
@@ -67,7 +69,8 @@ class MemoryCapability(AbstractCapability[Any]):
         if not prompts:
             return request_context
         said = [_text(part) for _, part in prompts]
-        if (text := said[-1]) not in self._recalled:
+        text = said[-1].replace(_FILE, "").strip()  # a placeholder would only mislead the search
+        if text not in self._recalled:
             earlier = said if ctx.prompt is None else said[:-1]  # a resumed run brings no prompt
             self._recalled[text] = await self._options.recall_async(
                 self._client(ctx), str(ctx.conversation_id), text, earlier
@@ -98,7 +101,7 @@ def _text(prompt: UserPromptPart) -> str:
     items = [prompt.content] if isinstance(prompt.content, str) else prompt.content
     plain = [item.content if isinstance(item, TextContent) else item for item in items]
     return "\n".join(
-        item if isinstance(item, str) else "[file]"
+        item if isinstance(item, str) else _FILE
         for item in plain
         if not isinstance(item, CachePoint)
     )
