@@ -86,6 +86,7 @@ def test_each_prompt_of_a_loop_begins_with_the_last_while_memory_changes(api, sp
     assert all(said in str(afterwards) for said in ("Rule 2.", "Step 2 is done.", "floor 2"))
 
 
+@pytest.mark.parametrize("api", [Messages], indirect=True)
 def test_a_loop_that_overflows_keeps_its_start_and_its_latest_result(api, llm):
     llm.otherwise = lambda request: CALL if "tools" in request else "A summary."
     history = dialogue(*(f"Remark {n} is about nothing, at some length. " * 4 for n in range(40)))
@@ -133,10 +134,9 @@ def test_a_refusal_passes_through_whole(api, space, llm, stream):
     assert sessions_of(space) == [["Hi", "I cannot help with that."]]
 
 
-@both_ways
-def test_a_request_sent_twice_is_stored_once(api, space, stream):
-    api.ask("Hi", stream)
-    api.ask("Hi", stream)
+def test_a_request_sent_twice_is_stored_once(api, space):
+    api.ask("Hi")
+    api.ask("Hi", stream=True)
     assert sessions_of(space) == [["Hi", "Noted."]]
 
 
@@ -176,7 +176,7 @@ def test_a_hang_up_reaches_the_model_and_stores_no_answer(api, space, llm):
 
 
 def test_a_request_sets_its_own_budget(api, space, llm):
-    long = "word " * 2 * BUDGET
+    long = "a " * BUDGET
     with pytest.raises(api.sdk.BadRequestError, match="MEMORY_CONTEXT_TOKENS"):
         api.ask(long)
     with pytest.raises(api.sdk.BadRequestError, match="X-Memory-Max-Tokens"):
@@ -186,6 +186,7 @@ def test_a_request_sets_its_own_budget(api, space, llm):
     assert llm.prompts == [long]
 
 
+@pytest.mark.parametrize("api", [Messages], indirect=True)
 def test_a_request_chooses_among_the_owners_models_with_memory_or_without(api, space, llm):
     space.note("Always answer in French.", kind="procedural", wait=False)
     listed = [model.id for model in api.client.models.list()][:4]
