@@ -25,7 +25,6 @@ _WORDS = {
     "tells_time": rf"yesterday|today|tonight|tomorrow|ago|recently|the other day|{_WEEKDAY}"
     r"|(?:last|next|this|past) (?:night|morning|week|weekend|month|year|spring|summer|autumn|fall"
     r"|winter)|(?:19|20)\d\d",
-    "change": r"no longer|any ?more|instead|switched|moved|changed|sold|cancell?ed|quit|used to",
 }
 _PATTERNS = {head: re.compile(rf"\b(?:{words})\b") for head, words in _WORDS.items()}
 _SPEAKER = re.compile(r"\b(?:i|me|my|we|our)\b")

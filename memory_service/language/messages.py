@@ -3,7 +3,6 @@
 Both are read from a text and its vector from `HEADS_MODEL`, so they work in that model's languages.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memory_service.language.heads import Floats, load_heads
@@ -40,14 +39,13 @@ class PassageChances:
     event: float = 0.0  # "We adopted a beagle.": the speaker did something
     taste: float = 0.0  # "I can't stand horror films."
     tells_time: float = 0.0  # "The wedding is this weekend."
-    change: float = 0.0  # "I don't eat meat any more."
     about_listener: float = 0.0  # "You should be proud of yourself!"
 
 
 def read_message(text: str, vector: Floats) -> MessageChances:
     """Judge one message."""
-    [chances] = _chances("messages", [text], vector[None])
-    return MessageChances(**chances)
+    by_head = load_heads("messages").chances([text], vector[None])
+    return MessageChances(**{head: float(chance) for head, [chance] in by_head.items()})
 
 
 def blend_of(text: str, kind: MessageChances) -> tuple[float, float, float]:
@@ -61,13 +59,3 @@ def blend_of(text: str, kind: MessageChances) -> tuple[float, float, float]:
 def english_chance(text: str) -> float:
     """Judge from its spelling alone whether a text is in English."""
     return float(load_heads("english").chances([text])["english"][0])
-
-
-def read_passages(texts: Sequence[str], vectors: Floats) -> list[PassageChances]:
-    """Judge passages, given as they were embedded, with a row of `vectors` for each."""
-    return [PassageChances(**chances) for chances in _chances("passages", texts, vectors)]
-
-
-def _chances(group: str, texts: Sequence[str], vectors: Floats) -> list[dict[str, float]]:
-    by_head = load_heads(group).chances(texts, vectors)
-    return [{head: float(by_head[head][row]) for head in by_head} for row in range(len(texts))]

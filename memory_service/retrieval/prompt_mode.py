@@ -8,6 +8,7 @@ from memory_service.retrieval.intent import Intent
 from memory_service.text.keywords import query_terms
 
 _LIKELY = 0.5
+_ON_THE_SUBJECT = 0.3  # in closeness; "I have 2 dogs" has every word of "What is 2+2?"
 _NEAR_REPEAT = 0.85  # the share of their keywords that two quotes have in common
 
 
@@ -48,5 +49,6 @@ def _is_near_repeat(terms: set[str], other: set[str]) -> bool:
 def _is_spoken_of(evidence: Evidence) -> bool:
     if not evidence.count:
         return False
-    told = (evidence.trait("statement") >= _LIKELY**0.5) & ~evidence.by_assistant
-    return bool(evidence.named) or bool((told & (evidence.coverage > 0.99)).any())
+    told = ~evidence.by_assistant & (evidence.trait("only_asks") == 0)
+    matches = (evidence.coverage > 0.99) & (evidence.closeness > _ON_THE_SUBJECT)
+    return bool(evidence.named) or bool((told & matches).any())

@@ -42,6 +42,11 @@ def _topic(e: Evidence) -> Values:
     return nearest * 3
 
 
+def _session(e: Evidence) -> Values:
+    """Is in a session that is on the subject. That does little for a turn that is far off it."""
+    return np.minimum(e.best_in_session(e.closeness), e.closeness + 0.25) * 3
+
+
 def _first_mention(e: Evidence) -> Values:
     """Is the first turn nearby to bring the query's words up."""
     earlier = e.terms_around[:, :REACH].max(axis=1)
@@ -111,7 +116,7 @@ SIGNALS: dict[str, Signal] = {
     "first_mention": _first_mention,
     "answer": _answer,
     "topic": _topic,
-    "session": lambda e: e.best_in_session(e.closeness) * 3,
+    "session": _session,
     "session_words": lambda e: e.best_in_session(e.coverage),
     "opening": lambda e: 2 / (1 + np.maximum(e.candidates.seq, 1)),
     "opens_session": _opens_session,

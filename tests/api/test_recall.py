@@ -133,7 +133,7 @@ def test_quotes_carry_their_speaker_and_their_own_date_in_time_order(live):
     space.say(turn("I sold it and bought a Kia.", created_at="2023-06-24"), session="later")
     space.say(turn("I drive a Fiat.", created_at="2023-05-24"), turn("I like tea.", "assistant"))
     context = space.recall("What car do I drive? Who likes tea?")["context"]
-    fiat, kia, tea = context.splitlines()[-4:-1]
+    fiat, kia, tea = context.splitlines()[2:5]
     assert "Fiat" in fiat
     assert "2023" in fiat
     assert "Kia" in kia

@@ -9,6 +9,7 @@ from evals.heads.command import GROUPS
 from evals.heads.groups import Corpus, Example, Group
 from evals.heads.held_out import held_out_chances
 from evals.heads.training import fit_heads
+from memory_service.language.bearings import BEARINGS
 from memory_service.language.heads import WEIGHTS_FOLDER, Heads, load_heads
 
 
@@ -17,7 +18,8 @@ def group(**options):
 
 
 def test_the_package_carries_the_weights_of_every_group_and_no_others():
-    assert {path.stem for path in WEIGHTS_FOLDER.iterdir()} == {each.name for each in GROUPS}
+    carried = {path.stem for path in WEIGHTS_FOLDER.iterdir()}
+    assert carried == {BEARINGS, *(each.name for each in GROUPS)}
     for each in GROUPS:
         assert set(load_heads(each.name).names) == each.thresholds.keys() - each.derived.keys()
 

@@ -4,7 +4,8 @@ import pytest
 
 from evals.cases import CHATS, load
 from evals.heads.groups import written_lines
-from memory_service.language.messages import read_message, read_passages
+from memory_service.language.messages import read_message
+from memory_service.language.traits import judge_passages
 from tests.live import heads_embedder
 
 MESSAGES = {
@@ -24,7 +25,6 @@ PASSAGES = {
     "event": ["We climbed Snowdon and got soaked.", "Fuimos a una boda en Cádiz."],
     "taste": ["I adore Korean food.", "Ich liebe alte Filme."],
     "tells_time": ["I saw her last Tuesday.", "我上周去了南京。"],
-    "change": ["I don't work at the school any more.", "Ya no tomo café."],
     "about_listener": ["You must be so pleased! How did you do it?"],
 }
 
@@ -44,8 +44,8 @@ def test_a_head_says_yes_to_its_own_kind_of_message(embed, head):
 @pytest.mark.parametrize("head", PASSAGES)
 def test_a_head_says_yes_to_its_own_kind_of_passage(embed, head):
     texts = ["Copper conducts heat well.", *PASSAGES[head]]
-    other, *own = (getattr(chances, head) for chances in read_passages(texts, embed(texts)))
-    assert other < 0.25 < min(own)
+    other, *own = (chances[head] for chances in judge_passages(texts, embed(texts)))
+    assert other < 0.15 < min(own)
 
 
 @pytest.mark.parametrize(("folder", "texts"), [("messages", MESSAGES), ("passages", PASSAGES)])

@@ -23,7 +23,7 @@ def months(_services):
         dated = [turn(text, role=role, created_at=day) for role, text in messages]
         ids[name] = space.say(*dated, session=name)
 
-    session("gluten", "2024-01-08", ("user", "I can't eat gluten."))
+    session("gluten", "2024-01-08", ("user", "I can't eat gluten."), ("user", "I have 2 dogs."))
     session("chatter", "2024-01-20", *(("user", text) for text in CHATTER))
     session("requests", "2024-02-02", *(("user", text) for text in REQUESTS))
     session("project", "2024-02-10", ("user", "Kestrel is what I call my billing rewrite."))
