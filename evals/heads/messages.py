@@ -13,10 +13,12 @@ from random import Random
 from evals.heads.groups import Corpus, Example, Group, Line, written_lines
 from evals.heads.weak_labels import weakly_labelled
 from memory_service.language.messages import MessageChances, PassageChances
+from memory_service.text.pronouns import in_first_person
 
 _MESSAGE_HEADS = tuple(each.name for each in fields(MessageChances))
 _PASSAGE_HEADS = tuple(each.name for each in fields(PassageChances))
 _NEEDS_MEMORY = {"small_talk": False, "general": False}
+_ASKS_A_FACT = _NEEDS_MEMORY | {"asks_advice": False}
 # Heads with few examples of a yes, which count for more.
 _RARE = ("broad", "last_time", "asks_assistant", "asks_request", "asks_when", "asks_present")
 _VARIED = 0.25  # the share of the written messages that gets each kind of variation
@@ -130,11 +132,16 @@ def _labelled_texts(corpus: Corpus, folder: str) -> Iterator[Line]:
 
 
 def _questions(corpus: Corpus) -> Iterator[Example]:
-    """A question that has evidence needs memory, whatever else it asks."""
+    """A question that has evidence needs memory, whatever else it asks.
+
+    One that names a speaker asks for a fact, and the heads get it in the first person.
+    """
     for source, histories in corpus.histories.items():
-        asked = (each.question for one in histories for each in one.questions if each.evidence)
-        for text in dict.fromkeys(asked):
-            yield Example(text, _NEEDS_MEMORY, source)
+        for history in histories:
+            speakers = {turn.name for turn in history.turns if turn.name}
+            for text in dict.fromkeys(each.question for each in history.questions if each.evidence):
+                spoken = in_first_person(text, speakers)
+                yield Example(spoken, _NEEDS_MEMORY if spoken == text else _ASKS_A_FACT, source)
 
 
 def _sentences(corpus: Corpus) -> Iterator[Example]:

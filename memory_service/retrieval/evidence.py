@@ -115,10 +115,10 @@ class Evidence:
     @cached_property
     def statement_closeness(self) -> Values:
         """Likeness by the multilingual model alone, or 0 outside the list of statements."""
-        if not self.vector:
-            return np.zeros(self.count)
-        hits = self.lists.statements
-        return self.column(hits, self.vector.multilingual.closeness(hits.scores))
+        hits, known = self.lists.statements, np.zeros(self.count)
+        if self.vector:
+            known = self.column(hits, self.vector.multilingual.closeness(hits.scores))
+        return np.where(self._unembedded, self.coverage * _CLOSENESS_A_COVERAGE, known)
 
     @cached_property
     def relative_closeness(self) -> Values:
