@@ -44,7 +44,8 @@ _REPLIES = {"clinc:yes", "clinc:no", "clinc:maybe"}
 # Few sentences of a history resemble a preference, so those with such words are sampled apart.
 _RESEMBLING = re.compile(
     r"\b(?:always|never|prefer|from now|going forward|call me|stop|fine|actually|english|language"
-    r"|short|brief|concise|detailed|tone|formal|casual|format|bullet|metric|answers?|respon[sd]e?)",
+    r"|short|brief|concise|detailed|tone|formal|casual|format|bullet|metric|answers?|respon[sd]e?"
+    r"|no more|don't just|lists?\b|table|explanation|questions)",
     re.IGNORECASE,
 )
 _SAMPLED = 500

@@ -34,6 +34,7 @@ _GIVEN_KINDS = {
     "needs-no-memory": "-nn--nn",
     "lasting-fact": "nynnnyy",
     "between people": "n--nn--",
+    "asked between people": "n--nn--",
     "by the assistant": "---nn-n",
     "asked of the assistant": "y-n-n--",
     "asked about their own": "yyn-ny-",
@@ -43,7 +44,8 @@ _MOST_WEIGHT = 250
 _CASUAL_SHARE = 0.25
 _JOINED_SHARE, _MIXED_SHARE = 0.9, 0.7
 _DRAWN = {  # from each file of histories
-    "between people": 2500,
+    "between people": 2200,
+    "asked between people": 800,
     "by the assistant": 500,
     "asked of the assistant": 150,
     "asked about their own": 150,
@@ -146,15 +148,17 @@ def _from_histories(name: str, histories: Sequence[History]) -> Iterator[Example
         has_assistant = any(turn.role == "assistant" for turn in history.turns)
         for turn in history.turns[::3] if has_assistant else history.turns:
             for text in (span.of(turn.text) for span in sentence_spans(turn.text)):
-                if kind := _kind(text, turn.role) if has_assistant else "between people":
+                if kind := _kind(text, turn.role, has_assistant):
                     by_kind[kind][text] = None
     for kind, texts in by_kind.items():
         for text in sorted(texts, key=lambda text: crc32(text.encode()))[: _DRAWN[kind]]:
             yield Example(text, _labels(kind), name, 0.5)
 
 
-def _kind(text: str, role: str) -> str | None:
-    """Guess the kind of a sentence in a chat with an assistant, where its form gives that away."""
+def _kind(text: str, role: str, has_assistant: bool) -> str | None:
+    """Guess the kind of a sentence in a history, where its speaker and its form give that away."""
+    if not has_assistant:
+        return "asked between people" if text.endswith("?") else "between people"
     if role != "user":
         return None if "?" in text else "by the assistant"
     if text.endswith("?"):

@@ -13,7 +13,7 @@ _SET_APART = regex.compile(
     | <(?P<tag> [\w-]++ ) [^<>]*+ > .*? (?: </(?P=tag)> | \Z )
     | <!-- .*? (?: --> | \Z ) | /\* .*? (?: \*/ | \Z )
     | \{ .* \}
-    | ^ \ *+ (?: [-=_*]{3} | ——) .*                     # all that is under a rule
+    | ^ \ *+ (?: [-=_*]{3} | —— | \#{1,6}\  ) .*        # all that is under a rule or a heading
     | ^ (?: \ *+ (?: [>|\#] | // | --\  ) | \t | \ {4} ) [^\n]*+   # quoted, a comment or indented
     """,
     regex.VERBOSE | regex.DOTALL | regex.MULTILINE,

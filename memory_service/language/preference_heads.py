@@ -3,6 +3,7 @@
 Two groups answer the same questions, one from the states of the tokens and one from the vector.
 They go wrong in different places, so their log-odds are averaged. Only the vector's group says
 which subtopic a preference is on, and only the tokens' group is run on every sentence.
+The defuser's `asks` head is added, since it was fitted on far more kinds of task.
 """
 
 from collections.abc import Mapping, Sequence
@@ -23,7 +24,7 @@ THRESHOLDS = {
     "lasting": 0.5,  # its words say that it is meant to last
     "task": 0.8,
     "dictated": 0.3,
-    "handover": 0.35,
+    "handover": 0.3,
     "preface": 0.5,
 }
 
@@ -48,6 +49,8 @@ class Piece:
     def subtopic(self) -> str | None:
         """What the preference is about, or None if the piece is not one."""
         if not self.is_("preference") or self.is_("dictated"):
+            return None
+        if self.chances["preface"] > self.chances["preference"]:
             return None
         likeliest = max(SUBTOPICS, key=self.chances.__getitem__)
         return likeliest if self.chances[likeliest] >= _LEAST_SUBTOPIC else None
@@ -76,6 +79,7 @@ def read_pieces(embedder: Embedder, spans: Sequence[Span], texts: Sequence[str])
     for head, others in load_heads(TOKEN_GROUP).token_chances(texts, states).items():
         yes, no = np.sqrt(chances[head] * others), np.sqrt((1 - chances[head]) * (1 - others))
         chances[head] = yes / (yes + no + 1e-9)
+    chances["asks"] = load_heads("requests").token_chances(texts, states)["asks"]
     return [
         Piece(span, {head: float(values[row]) for head, values in chances.items()})
         for row, span in enumerate(spans)

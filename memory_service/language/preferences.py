@@ -30,6 +30,9 @@ LONGEST_LINE = 200
 
 # The chance that a clause needs: in a sentence that failed as a whole, and in one that passed.
 _ALONE, _SUPPORTED = 0.75, 0.45
+# A clause must be this sure of a subtopic on which its sentence does not seem to be.
+_OWN_SUBTOPIC, _SHARED_SUBTOPIC = 0.9, 0.3
+_MAY_BE_TASK = 0.6
 _MOST_CLAUSES = 8
 
 _COLON = regex.compile(r":(?=\s|$)|：")
@@ -53,7 +56,7 @@ def find_preferences(turn: Memory, embedder: Embedder) -> list[Preference]:
         return []
     message = _Message(turn.text, read_pieces(embedder, list(own), texts), embedder)
     pieces = list(message.own_pieces())
-    has_task = any(each.is_task for each in (*pieces, *message.sentences))
+    has_task = any(each.is_task for each in pieces) or any(map(_may_be_task, message.sentences))
     spans = {
         piece.subtopic: piece.span
         for piece in pieces
@@ -128,7 +131,7 @@ class _Message:
             only_prefaced = all(each.is_("preface") for each in clauses[:-1])
             least = 0 if only_prefaced else _ALONE
             return [each for each in clauses if not each.subtopic or _counts_alone(each, least)]
-        clauses = list(map(_supported, clauses))
+        clauses = [_unless_vague(_supported(each), sentence) for each in clauses]
         subtopics = {each.subtopic for each in clauses if each.subtopic}
         if len(subtopics) <= 1 and not any(map(_is_foreign, clauses)):
             return [sentence]
@@ -186,6 +189,19 @@ def _supported(clause: Piece) -> Piece:
     """Give a clause the benefit of the doubt, since its whole sentence is a preference."""
     is_near = clause.chances["preference"] >= _SUPPORTED and not clause.is_("preface")
     return clause.with_chance("preference", 1) if is_near else clause
+
+
+def _unless_vague(clause: Piece, sentence: Piece) -> Piece:
+    """Keep a clause that leans on another, like "never use them", from being a line by itself."""
+    if not (subtopic := clause.subtopic) or sentence.chances[subtopic] >= _SHARED_SUBTOPIC:
+        return clause
+    is_sure = clause.chances[subtopic] >= _OWN_SUBTOPIC
+    return clause if is_sure else clause.with_chance("preference", 0)
+
+
+def _may_be_task(sentence: Piece) -> bool:
+    chance = max(sentence.chances["task"], sentence.chances["asks"])
+    return chance >= _MAY_BE_TASK and not sentence.subtopic and not sentence.is_("preface")
 
 
 def _counts_alone(clause: Piece, least: float) -> bool:

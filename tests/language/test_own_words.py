@@ -30,6 +30,7 @@ def place(text):
         "<!-- % -->",
         '{"note": "%"}',
         "Look\n---\n%",
+        "## House rules\n%",
         "Dear Ann,\n%",
         "%\n\nBest,\nSam",
     ],
