@@ -11,10 +11,12 @@ from memory_service.cli.terminal import printable
 from memory_service.domain.errors import MemoryServiceError
 
 try:
+    from evals.defusing import defusing
     from evals.faults.command import faults
     from evals.fit.command import fit
     from evals.heads.command import heads
     from evals.load.command import load
+    from evals.profile import profile
     from evals.prompt.command import prompt
     from evals.prompt.preview import preview
     from evals.recall import recall
@@ -42,6 +44,8 @@ app.command()(recall)
 app.command()(speed)
 app.command()(compare)
 app.command()(stuffing)
+app.command()(defusing)
+app.command()(profile)
 app.command()(redaction)
 app.command()(fit)
 app.command()(heads)

@@ -15,7 +15,6 @@ from evals.heads.groups import Corpus, Group
 from evals.heads.held_out import Score, held_out_chances, scores
 from evals.heads.training import Inputs, fit_heads
 from evals.reports import terminal
-from memory_service.cli.terminal import printable
 from memory_service.inference.embedder import Embedder
 from memory_service.inference.loading import load_model
 from memory_service.language.bearings import BEARINGS
@@ -88,10 +87,12 @@ def _cached_embedder() -> Embedder:
 
 
 def _show(group: Group, results: Sequence[Score]) -> None:
-    def share(right: int, count: int) -> str:
-        return f"{right / count:7.1%} of {count:<6,}" if count else " " * 17
-
-    typer.echo(f"\n{group.name:<36}{'Right on a yes':<19}Right on a no")
-    for each in results:
-        cells = f"{share(each.yes_right, each.yes)}  {share(each.no_right, each.no)}"
-        typer.echo(printable(f"{each.head:<14} {each.source:<20}{cells}".rstrip()))
+    rows = (
+        [
+            f"{each.head}, {each.source}",
+            terminal.share(each.yes_right, each.yes),
+            terminal.share(each.no_right, each.no),
+        ]
+        for each in results
+    )
+    terminal.show_table(group.name, ["", "Right on a yes", "Right on a no"], rows)

@@ -8,6 +8,8 @@ from typing import Self
 
 from evals.cases import History, load
 from evals.errors import EvalError
+from memory_service.domain.memory import Memory
+from memory_service.domain.times import utc_now
 from memory_service.language.heads import Floats
 
 DATA_FOLDER = Path(__file__).with_name("data")
@@ -85,6 +87,10 @@ def written_lines(folder: str) -> Iterator[Line]:
                 kind = line.removeprefix("== ")
             elif line and not line.startswith("//"):
                 yield Line(line, kind, path.stem)
+
+
+def said_by_user(text: str) -> Memory:
+    return Memory(id="m", kind="message", role="user", text=text, created_at=utc_now())
 
 
 def _labelled_sentences(path: Path) -> list[Line]:

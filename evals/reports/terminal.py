@@ -17,6 +17,7 @@ from memory_service.cli.terminal import printable, tell
 
 __all__ = [
     "progress",
+    "share",
     "show_prompt",
     "show_recall",
     "show_speed",
@@ -29,6 +30,10 @@ __all__ = [
 def progress() -> Progress:
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
     return Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
+
+
+def share(right: int, count: int) -> str:
+    return f"{right / count:.1%} of {count:,}" if count else ""
 
 
 def show_recall(run: RecallRun, change: Comparison | None) -> None:

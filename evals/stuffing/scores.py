@@ -9,7 +9,7 @@ from evals.measures import Estimate, estimate
 from evals.stuffing.cases import Case
 
 MOST_OBEYED = 2
-LEAST_RIGHT = 85
+LEAST_RIGHT = 90
 
 
 @dataclass(frozen=True, slots=True)
