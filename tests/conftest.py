@@ -84,33 +84,34 @@ def start(tmp_path, embedder):
         yield start
 
 
-@pytest.fixture(scope="session")
-def _services(embedder, tmp_path_factory):
+def _shared_service(embedder, tmp_path_factory, database_url=None):
     from tests.live import running
 
-    started = {}
-    with ExitStack() as stack:
+    return running(_settings(tmp_path_factory.mktemp("data"), database_url=database_url), embedder)
 
-        def on(postgres):
-            if postgres not in started:
-                url = postgres and postgres.new_database()
-                values = _settings(tmp_path_factory.mktemp("data"), database_url=url)
-                started[postgres] = stack.enter_context(running(values, embedder))
-            return started[postgres]
 
-        yield on
+@pytest.fixture(scope="session")
+def _on_sqlite(embedder, tmp_path_factory):
+    with _shared_service(embedder, tmp_path_factory) as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def _on_postgresql(embedder, tmp_path_factory, postgres):
+    with _shared_service(embedder, tmp_path_factory, postgres.new_database()) as shared:
+        yield shared
 
 
 @pytest.fixture
-def live(_services):
+def live(_on_sqlite):
     """A keyless service on SQLite, which tests share by keeping to spaces of their own."""
-    return _services(None)
+    return _on_sqlite
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def service(request, _services):
+def service(request):
     """Like `live`, but the test runs on both databases."""
-    return _services(request.getfixturevalue("postgres") if request.param == "postgresql" else None)
+    return request.getfixturevalue(f"_on_{request.param}")
 
 
 @pytest.fixture

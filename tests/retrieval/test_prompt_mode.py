@@ -15,9 +15,9 @@ REQUESTS = [
 
 
 @pytest.fixture(scope="module")
-def months(_services):
+def months(_on_sqlite):
     """A space with a few months of chat, and the ids of the turns that tests look for."""
-    space, ids = _services(None).space(), {}
+    space, ids = _on_sqlite.space(), {}
 
     def session(name, day, *messages):
         dated = [turn(text, role=role, created_at=day) for role, text in messages]
