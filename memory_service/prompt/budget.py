@@ -137,9 +137,14 @@ def plan(conversation: Conversation, standing: StandingContext, budget: Budget) 
     return planned
 
 
-def _room(conversation: Conversation, budget: Budget) -> int:
+def untrimmable_tokens(conversation: Conversation, reserved: int) -> int:
+    """Count what no plan can leave out: the system prompt, the current message and `reserved`."""
     current = conversation.current.tokens if conversation.current else 0
-    needed = prompt_cost(conversation.system) + current + budget.reserved
+    return prompt_cost(conversation.system) + current + reserved
+
+
+def _room(conversation: Conversation, budget: Budget) -> int:
+    needed = untrimmable_tokens(conversation, budget.reserved)
     if needed > budget.max_tokens:
         tools = ", the tool schemas" if budget.reserved else ""
         raise InvalidError(

@@ -23,7 +23,8 @@ from memory_service.prompt.tool_loop import fit_steps, leaving_room
 from memory_service.prompt.window import InView, WindowStart
 from memory_service.service.loop_starts import LoopStart, LoopStarts, loop_key
 from memory_service.service.recall import Recall, SearchScope
-from memory_service.store import audit, backlog, blocks, memories, profile, summaries
+from memory_service.service.session_state import SessionState, read_state, request_summary
+from memory_service.store import audit, blocks, memories, profile, summaries
 from memory_service.store.database import Database, Transaction
 from memory_service.store.spaces import Spaces
 from memory_service.store.transcript import Transcript
@@ -55,20 +56,6 @@ class Prompt:
     tokens: Tokens
     in_view: InView = _EVERY_TURN
     opening_tokens: int = 0
-
-
-@dataclass(frozen=True, slots=True)
-class _SessionState:
-    """Where a prompt's window lies in the stored session, and what is missing before it.
-
-    `summarize_through` is the `seq` of the last dropped turn, if the summary does not reach it.
-    """
-
-    window: WindowStart | None = None
-    dropped: int = 0
-    summarize_through: int | None = None
-    summary_failing: bool = False
-    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,14 +102,15 @@ class ContextBuilder:
                 talk = Conversation(
                     system=start, current=unstored_request(message), earlier=iter(())
                 )
-                planned, state = plan(talk, StandingContext(), budget), _SessionState()
+                planned, state = plan(talk, StandingContext(), budget), SessionState()
             else:
                 transcript = Transcript(tx, space, session)
                 talk = read_session(transcript, max_tokens, start, message, self.redactor)
                 planned = plan(talk, self._read_standing(tx, space, session, overflow), budget)
                 first = planned.window[0].seq if planned.window else AFTER_LAST_SEQ
-                state = _read_state(transcript, planned, first, overflow)
-        missing = [*planned.cut, *state.warnings, *self._request_summary(access, state)]
+                state = read_state(transcript, planned, first, overflow)
+        gap = request_summary(self.database, self.spaces, access, state, has_llm=self.has_llm)
+        missing = [*planned.cut, *state.warnings, *gap]
         recalled, unavailable, silence = self._recall_into(planned, scope, options, state.window)
 
         turns = formats.with_valid_ids(lay_out(planned, recalled))
@@ -198,7 +186,7 @@ class ContextBuilder:
         held: LoopStart | None,
     ) -> tuple[Prompt, LoopStart]:
         """Build a prompt's start from the memory that is `held`, or afresh. Give that too."""
-        standing, state = StandingContext(), _SessionState()
+        standing, state = StandingContext(), SessionState()
         with STAGE_SECONDS.labels("window").time(), self.database.read() as tx:
             audited = audit.end(tx)
             scope = self.recall.read_scope(tx, access, ())
@@ -211,8 +199,9 @@ class ContextBuilder:
                 transcript = Transcript(tx, space, session)
                 shown = (turn.stored_at.id for group in planned.window for turn in group.turns)
                 first = transcript.first_seq(list(filter(None, shown))[:_IDS_LOOKED_UP])
-                state = _read_state(transcript, planned, first or AFTER_LAST_SEQ, budget.overflow)
-        missing = [*planned.cut, *state.warnings, *self._request_summary(access, state)]
+                state = read_state(transcript, planned, first or AFTER_LAST_SEQ, budget.overflow)
+        gap = request_summary(self.database, self.spaces, access, state, has_llm=self.has_llm)
+        missing = [*planned.cut, *state.warnings, *gap]
         if held and held.recalled.tokens <= max(planned.recall_room, 0):
             recalled, silence = held.recalled, None
         else:
@@ -267,37 +256,6 @@ class ContextBuilder:
         recalled = self.recall.quote(scope, first, ranking, planned.recall_room)
         no_room = ("recall",) if ranking.found and not recalled.listed else ()
         return recalled, (*no_room, *ranking.degraded), ranking.silence
-
-    def _request_summary(self, access: Readable, state: _SessionState) -> list[str]:
-        """Queue a summary of the dropped turns that lack one, and say why they do."""
-        if state.summarize_through is None or state.window is None:
-            return []
-        if not self.has_llm:
-            return ["summary", "summary_no_llm"]
-        try:
-            with self.database.write() as tx:
-                if space := self.spaces.find(tx, access.name, lock=True):
-                    summaries.request(tx, space, state.window.session, state.summarize_through)
-        except UnavailableError:  # such as a full disk, on which the window can still be read
-            return ["summary", "summary_failing"]
-        return ["summary", "summary_failing" if state.summary_failing else "summary_pending"]
-
-
-def _read_state(
-    transcript: Transcript, planned: Plan, first: int, overflow: Overflow
-) -> _SessionState:
-    """Read what the stored session holds before a window that starts at the `seq` `first`."""
-    tx, space, session = transcript.tx, transcript.space, transcript.session
-    state = _SessionState(WindowStart(session, first))
-    if space.reviewer and backlog.is_failing(tx, "review", space, session):
-        state = replace(state, warnings=("reviewer_failing",))
-    if planned.complete or (last := transcript.last_before(first)) is None:
-        return state
-    dropped = max(transcript.count_through(last) - (planned.pinned is not None), 0)
-    if overflow != "summarize" or planned.summarised_through >= last:
-        return replace(state, dropped=dropped)
-    failing = backlog.is_failing(tx, "summarize", space, session)
-    return replace(state, dropped=dropped, summarize_through=last, summary_failing=failing)
 
 
 def _in_view(planned: Plan) -> InView:

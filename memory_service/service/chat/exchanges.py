@@ -11,8 +11,9 @@ from memory_service.domain.ids import new_id
 from memory_service.domain.memory import Draft, Memory
 from memory_service.domain.messages import parse_message
 from memory_service.metrics import STAGE_SECONDS
+from memory_service.prompt.budget import untrimmable_tokens
 from memory_service.prompt.client_messages import read_client_messages
-from memory_service.prompt.cost import Message, json_cost, prompt_cost
+from memory_service.prompt.cost import Message, json_cost
 from memory_service.service.chat.continuing import (
     AnswerName,
     as_messages,
@@ -143,8 +144,9 @@ class Chat:
     def _check_budget(self, messages: Sequence[Message], tools: object, asked: int | None) -> None:
         """Refuse a request that no trimming could fit, before anything of it is stored."""
         talk, steps = read_client_messages(messages, (), self.spaces.clock())
-        needed = prompt_cost(talk.system) + (json_cost(tools) if tools else 0)
-        needed += talk.current.tokens if talk.current and not steps else 0
+        if steps:  # a tool loop may shorten the request that began it
+            talk = replace(talk, current=None)
+        needed = untrimmable_tokens(talk, json_cost(tools) if tools else 0)
         if needed > (budget := asked or self.max_tokens):
             source = "X-Memory-Max-Tokens" if asked else "MEMORY_CONTEXT_TOKENS"
             raise OverBudgetError(
