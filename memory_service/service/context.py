@@ -159,7 +159,8 @@ class ContextBuilder:
         key = loop_key(access.name, session if is_named else None, opening)
         held = self.loops.get(key) if steps else None
         start, held = self._up_to_the_request(access, talk, budget, session, held)
-        self.loops.put(key, held)
+        if may_loop or steps:
+            self.loops.put(key, held)
 
         if (fitted := fit_steps(steps, max_tokens - start.tokens.total, max_tokens)) is None:
             raise InvalidError(

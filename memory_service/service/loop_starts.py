@@ -2,7 +2,7 @@
 
 Memory moves on during a loop: the request's own turn is indexed, a tool stores a note or edits the
 scratchpad, a summary arrives. None of that may change the start (see `prompt/tool_loop.py`), but an
-erasure must. What is held is in this process alone, and is never written anywhere.
+erasure or an expiry must. What is held is in this process alone, and is never written anywhere.
 """
 
 import json
@@ -48,10 +48,17 @@ class LoopStart:
         return cls(standing, FencedBlock(block.text, block.tokens), quoted, degraded, audited)
 
     def holds(self, tx: Transaction, space: Space, standing: StandingContext) -> bool:
-        """Say whether nothing in it can have been erased. `standing` is the space's, now."""
-        if memories.existing(tx, self.quoted) != self.quoted:
+        """Say whether nothing in it was erased or has expired. `standing` is the space's, now."""
+        if not memories.all_live(tx, space, self.quoted):
             return False
-        return standing == self.standing or not audit.changed_since(tx, space.name, self.audited)
+        if standing == (held := self.standing):
+            return True
+        if (held.summary and not standing.summary) or (held.profile and not space.profile):
+            return False
+        # By id, which a block keeps when it is rewritten. The audit log does not show expiry.
+        ids = {each.id for each in (*held.rules, *held.blocks)} | {p.memory for p in held.profile}
+        is_there = all(memories.get(tx, space, each) for each in ids)
+        return is_there and not audit.changed_since(tx, space.name, self.audited)
 
 
 class LoopStarts:

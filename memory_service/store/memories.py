@@ -43,6 +43,8 @@ _BY_PKS = FULL_ROWS.where(_m.pk.in_(numbers("pks")), spaces.c.name.is_not(None))
 _BY_ID = FULL_ROWS.where(LIVE, _m.id == sa.bindparam("id"))
 _OF_KIND = FULL_ROWS.where(LIVE, _m.kind == sa.bindparam("kind"), ~_m.superseded)
 _WITH_KEY = _OF_KIND.where(_m.key == sa.bindparam("key"))
+# Inside CASE, the condition cannot make a planner walk the whole space.
+_LIVE_PKS = sa.select(_m.pk).where(_m.pk.in_(numbers("pks")), sa.case((LIVE, True), else_=False))
 _SIZES = sa.select(_m.pk, _m.size).where(_m.pk.in_(numbers("pks")))
 
 
@@ -76,6 +78,11 @@ def by_pks(tx: Transaction, pks: Collection[int]) -> dict[int, Memory]:
 def existing(tx: Transaction, pks: Collection[int]) -> set[int]:
     """Find which of the `pks` still exist, without loading their text."""
     return {pk for pk, _ in tx.tuples(_SIZES, {"pks": list(pks)})}
+
+
+def all_live(tx: Transaction, space: Space, pks: Collection[int]) -> bool:
+    """Say whether a space still holds all of these `pks`, and none has expired."""
+    return len(tx.rows(_LIVE_PKS, live_values(space) | {"pks": list(pks)})) == len(pks)
 
 
 def loadable_together(tx: Transaction, pks: Sequence[int]) -> Sequence[int]:
