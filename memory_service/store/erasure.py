@@ -84,9 +84,14 @@ def rejected_finding(key: str | None, source: str) -> str:
 def _erase(tx: Transaction, space: Space, pks: Sequence[int]) -> None:
     rows = tx.rows(_OUTLINE.where(_m.pk.in_(pks)))
     turn_tombstones.mark_erased(tx, space, pks)
-    identity.mark_erased(tx, space, (row.id for row in rows if row.kind not in _NEVER_INDEXED))
+    _mark_erased(tx, space, rows)
     touched = _remove(tx, space, rows, derived=True)
     _settle_sessions(tx, space, {row.session for row in rows if row.session} | touched)
+
+
+def _mark_erased(tx: Transaction, space: Space, rows: Sequence[Any]) -> None:
+    """Keep a retry or an import from bringing rows back. Neither can bring a summary."""
+    identity.mark_erased(tx, space, (row.id for row in rows if row.kind != "summary"))
 
 
 def _remove(tx: Transaction, space: Space, rows: Sequence[Any], *, derived: bool) -> set[int]:
@@ -102,7 +107,7 @@ def _remove(tx: Transaction, space: Space, rows: Sequence[Any], *, derived: bool
     touched: set[int] = set()
     for some in in_batches(doomed):
         theirs = tx.rows(_OUTLINE.where(_m.pk.in_(some)))
-        identity.mark_erased(tx, space, (r.id for r in theirs if r.kind not in _NEVER_INDEXED))
+        _mark_erased(tx, space, theirs)
         touched |= {row.session for row in theirs if row.session}
         touched |= _remove(tx, space, theirs, derived=True)
     return touched
@@ -115,8 +120,9 @@ def _settle_sessions(tx: Transaction, space: Space, pks: Collection[int]) -> Non
     turns = sa.select(sa.func.max(_m.created_at)).where(_m.session == _s.pk, _m.seq.is_not(None))
     tx.run(sessions.update().where(_s.pk.in_(pks)).values(last_at=turns.scalar_subquery()))
     turnless = sa.select(_s.pk).where(_s.pk.in_(pks), _s.last_at.is_(None))
-    about_turns = sa.select(_m.pk).where(_m.session.in_(turnless), _m.kind != "scratchpad")
-    remove(tx, space, tx.values(about_turns), derived=False)
+    about_turns = tx.rows(_OUTLINE.where(_m.session.in_(turnless), _m.kind != "scratchpad"))
+    _mark_erased(tx, space, about_turns)
+    _remove(tx, space, about_turns, derived=False)
     for pk in tx.values(turnless.where(~sa.exists().where(_m.session == _s.pk))):
         _drop_session(tx, pk)
 

@@ -1,5 +1,7 @@
 """Sessions' titles, their order, and the end of their names."""
 
+import json
+
 import pytest
 
 from memory_client import Client
@@ -77,6 +79,27 @@ def test_an_import_brings_a_title_but_not_one_that_was_changed_here(service, spa
         ok(entitle(copy, title))
         ok(copy.request("POST", "/import", content=lines))
         assert titles(copy) == [title]
+
+
+@pytest.mark.parametrize("erasure", ["forget", "session", "turns"])
+def test_an_import_does_not_bring_back_a_title_that_was_erased(live, erasure):
+    space = live.space()
+    title = json.dumps({"type": "session", "id": "s", "title": "Dinner with Dana"})
+    space.say("Dana is late.", wait=False)
+    ok(space.request("POST", "/import", content=title))
+    space.say("Soup, please.", wait=False)
+    assert space.listed("/sessions")[0]["title"] == "Dinner with Dana"
+    if erasure == "forget":
+        ok(space.request("POST", "/forget", {"q": "Dana"}))
+    elif erasure == "session":
+        ok(space.request("DELETE", "/sessions/s"))
+    else:
+        ok(space.request("POST", "/forget", {"filter": {"session": "s"}}))
+
+    space.say("The bill, please.", wait=False)
+    ok(space.request("POST", "/import", content=title))
+    assert space.listed("/sessions")[0]["title"] is None
+    assert ok(space.request("PATCH", "/sessions/s", {"title": "Dinner"}))["title"] == "Dinner"
 
 
 def test_the_client_sets_titles_and_lists_by_activity(live):
