@@ -270,6 +270,8 @@ def _clear_audit_targets() -> None:
     """Take the ids that are hashes of erased words out of the audit log."""
     entries = _rows("SELECT pk, target FROM audit WHERE action IN ('edit_memory', 'erase_memory')")
     hashes = [{"pk": pk} for pk, target in entries if key_in_format_1_id(target or "")]
+    erased = _rows("SELECT pk, target FROM audit WHERE action = 'erase_session'")
+    hashes += [{"pk": pk} for pk, name in erased if format_1.IMPORTED_SESSION.fullmatch(name or "")]
     _each("UPDATE audit SET target = NULL WHERE pk = :pk", hashes)
 
 
