@@ -96,7 +96,9 @@ class ExportImporter:
                     warnings += self._adopt_settings(tx, space, record, access.caller.id)
                     warnings += _adopt_secrets(tx, space, record)
                     space = self.spaces.find_or_create(tx, access.name)
-            drafts = [d for d in admitted if not identity.erased_ids(tx, space, d.sources)]
+            drafts = [
+                d for d in admitted if not (d.sources and identity.erased_ids(tx, space, d.sources))
+            ]
             added = self._add(tx, space, drafts)
             _restore_sessions(tx, space, records)
             _add_tombstones(tx, space, records)
