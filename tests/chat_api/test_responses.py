@@ -102,6 +102,18 @@ def test_erased_turns_stay_out_and_leave_no_call_without_a_result(api, space, ll
     assert "21 C" not in str(sessions_of(space))
 
 
+def test_going_on_from_an_answer_works_on_postgresql(start, postgres, llm):
+    live = start(**llm.settings, database_url=postgres.new_database(), worker=False)
+    llm.script(CALL, "Warm.", "Warm.")
+    with Responses(live, space := live.space()) as api:
+        called = api.ask("Is it warm?", tools=True)
+        _, retried = (after(api, called, api.results(called, "21 C")) for _ in range(2))
+        ok(space.request("DELETE", f"/memories/{space.listed()[0]['id']}"))
+        after(api, retried, "Sure?")
+    assert said(llm.requests[-1]) == ["", "21 C", "Warm.", "Sure?"]
+    assert sessions_of(space)[0][1:] == ["21 C", "Warm.", "Sure?", "Noted."]
+
+
 def test_a_response_that_this_space_does_not_hold_is_not_found(api, live, space, llm):
     gone = api.ask("One.")
     space.erase(f"/sessions/{api.headers['X-Memory-Session']}", wait=False)
