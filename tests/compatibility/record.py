@@ -1,6 +1,6 @@
 """Has the running code write the files of a new format.
 
-python -m tests.compatibility.record tests/compatibility/format-2
+python -m tests.compatibility.record tests/compatibility/format-N
 """
 
 import json
@@ -12,9 +12,12 @@ from tempfile import TemporaryDirectory
 import httpx2
 
 from evals.local import local_service
-from tests.live import Space, ok
+from tests.live import Space, eventually, ok
 
-READ_BACK = ("/memories", "/sessions", "/scratchpad", "/scratchpad?session=trip")
+READ_BACK = (
+    *("/memories", "/sessions", "/scratchpad", "/scratchpad?session=trip"),
+    "/sessions/photos/messages?format=original",
+)
 
 
 def fill(space):
@@ -33,7 +36,17 @@ def fill(space):
     space.note("Answer briefly.", id="rule", kind="procedural")
     ok(space.request("PUT", "/scratchpad/goals", {"text": "See Braga."}))
     ok(space.request("PUT", "/scratchpad/plan?session=trip", {"text": "Go by train."}))
-    ok(space.request("PATCH", json={"retention_days": 36_500}))
+    ok(space.request("PATCH", json={"retention_days": 36_500, "timezone": "Europe/Lisbon"}))
+
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    evening = {"role": "user", "created_at": "2024-03-03T19:30:00-08:00"}
+    pictured = evening | {"id": "p0", "content": [{"type": "text", "text": "A puffin."}, image]}
+    space.say(
+        pictured, evening | {"id": "p1", "content": "A gul."}, session="photos", keep_original=True
+    )
+    ok(space.request("PATCH", "/memories/p1?wait=true", {"text": "A gull."}))
+    ok(space.request("PATCH", "/sessions/photos", {"title": "Seabirds"}))
+    eventually(lambda: space.get()["pending"] == 0)
 
 
 def record(target, data):

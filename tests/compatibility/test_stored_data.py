@@ -6,14 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.compatibility.record import READ_BACK
+from memory_service.store.migrations import FORMAT_VERSION
 from tests.live import eventually, ok
 
-pytestmark = pytest.mark.parametrize("written", [Path(__file__).with_name("format-1")], ids=["1"])
+FORMATS = [Path(__file__).with_name(f"format-{n}") for n in range(1, int(FORMAT_VERSION) + 1)]
+pytestmark = pytest.mark.parametrize("written", FORMATS, ids=lambda folder: folder.name)
 
 
 def check(space, answers):
-    for path in READ_BACK:
+    for path in answers.keys() - {"key"}:
         items = ok(space.request("GET", path))["items"]
         for item, before in zip(items, answers[path], strict=True):
             before.pop("etag", None)  # an installation's own
@@ -35,6 +36,12 @@ def check(space, answers):
     *_, new = space.say(first | {"id": "m0"}, erased, "A heron.", session="trip")
     history = space.listed("/sessions/trip/messages")
     assert [turn["id"] for turn in history] == ["m0", "m2", "m3", new]
+
+    if "/sessions/photos/messages?format=original" in answers:  # from format 2 on
+        assert space.get()["timezone"] == "Europe/Lisbon"
+        assert "2024-03-03" in space.recall("puffin", filter={"memory": "p0"})["context"]
+        space.say({"role": "user", "id": "p1", "content": "A gul."}, session="photos")
+        assert space.get("/memories/p1")["text"] == "A gull."
 
 
 def test_a_data_folder_opens_with_all_that_it_held(start, tmp_path, written):
