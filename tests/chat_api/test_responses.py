@@ -102,6 +102,15 @@ def test_erased_turns_stay_out_and_leave_no_call_without_a_result(api, space, ll
     assert "21 C" not in str(sessions_of(space))
 
 
+def test_an_erased_answer_is_not_taken_for_the_one_that_it_replaced(api, space, llm):
+    llm.script("Start.", "A", "B")
+    first = api.ask("One.")
+    _, regenerated = (after(api, first, "Two.") for _ in range(2))
+    erase(space, "B")
+    after(api, regenerated, "Three.")
+    assert said(llm.requests[-1]) == ["One.", "Start.", "Two.", "Three."]
+
+
 def test_going_on_from_an_answer_works_on_postgresql(start, postgres, llm):
     live = start(**llm.settings, database_url=postgres.new_database(), worker=False)
     llm.script(CALL, "Warm.", "Warm.")

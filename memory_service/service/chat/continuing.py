@@ -15,7 +15,7 @@ from memory_service.prompt.cost import Message
 from memory_service.prompt.stored_session import NO_RESULT
 from memory_service.service.chat.recording import Recorded, Slot
 from memory_service.service.writer import Writer
-from memory_service.store import chat_turns, memories, turn_paths
+from memory_service.store import chat_turns, identity, memories, turn_paths
 from memory_service.store.database import Transaction
 
 # A message, and the id under which it is stored.
@@ -65,10 +65,13 @@ class AnswerName:
 
 def find_answer(tx: Transaction, space: Space, name: AnswerName) -> Memory | None:
     """Load the turn that a name stands for, with its original."""
-    for memory_id in (name.id, name.otherwise) if name.otherwise else ():
-        if (turn := memories.get(tx, space, memory_id)) and turn.kind == "message":
-            return memories.with_originals(tx, [turn])[0]
-    return None
+    if not name.otherwise:
+        return None
+    turn = memories.get(tx, space, name.id) or memories.get(tx, space, name.otherwise)
+    if turn and turn.role == "assistant" and identity.erased_ids(tx, space, [name.id]):
+        # It was stored, so it did not repeat this answer. The two share only their question.
+        turn = memories.get(tx, space, turn.follows) if turn.follows else None
+    return memories.with_originals(tx, [turn])[0] if turn and turn.kind == "message" else None
 
 
 def read_past(tx: Transaction, space: Space | None, name: AnswerName) -> tuple[Memory, ...]:
