@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import Response
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from memory_service.api.fields import Name, StrictRequest, View, example, make_router
 from memory_service.api.filters import FilterBody, SearchText
@@ -27,7 +27,7 @@ class ForgetRequest(StrictRequest):
     ids: Annotated[list[Name], Field(min_length=1, fail_fast=True)] | None = None
     """Memories among these. An id that the space does not hold is passed over."""
     filter: FilterBody | None = None
-    dry_run: bool = False
+    dry_run: StrictBool = False
     """Give the same answer, and erase nothing."""
 
     def only(self) -> Filter:

@@ -47,8 +47,10 @@ def _is_near_repeat(terms: set[str], other: set[str]) -> bool:
 
 
 def _is_spoken_of(evidence: Evidence) -> bool:
+    """Look for a statement on the subject. The surer the head, the more words it must share."""
     if not evidence.count:
         return False
     told = ~evidence.by_assistant & (evidence.trait("only_asks") == 0)
-    matches = (evidence.coverage > 0.99) & (evidence.closeness > _ON_THE_SUBJECT)
+    sure = (evidence.kind.needs_no_memory - _LIKELY) / (1 - _LIKELY)
+    matches = (evidence.coverage > 0.99 * sure) & (evidence.closeness > _ON_THE_SUBJECT)
     return bool(evidence.named) or bool((told & matches).any())

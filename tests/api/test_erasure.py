@@ -5,13 +5,14 @@ import pytest
 from memory_service.domain.filter import Filter
 from memory_service.index.protocol import Search
 from memory_service.store.spaces import Spaces
-from tests.live import FakeClock, eventually, ok
+from tests.live import FakeClock, eventually, ok, paired
 
 MARKER = "zq7marker9xv"
 
 
 def points_in(live, embedder, pk):
-    search = Search(embedder.query("anything"), 10_000)
+    [vector], _ = paired(embedder).passages(["anything"])
+    search = Search(vector, 10_000)
     return len(live.index.search([pk], Filter(), [search])[0].memories)
 
 

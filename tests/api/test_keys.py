@@ -8,7 +8,8 @@ from tests.live import ok
 
 OPEN_TO_ALL = {"/healthz", "/readyz"}
 HOLD_NO_SPACES_DATA = {"/v1/tools", "/metrics", *OPEN_TO_ALL}
-POSTS_THAT_ONLY_READ = ("/recall", "/context", "/tools/{name}", "/mcp", "/chat/completions")
+CHAT_APIS = ("/chat/completions", "/responses", "/v1/messages")
+POSTS_THAT_ONLY_READ = ("/recall", "/context", "/tools/{name}", "/mcp", *CHAT_APIS)
 
 
 def bearer(key):

@@ -90,6 +90,15 @@ def test_a_task_gets_the_constraint_that_shares_no_word_with_it(months, task):
     assert "“[request omitted]”" not in answer["context"]
 
 
+@pytest.mark.parametrize(
+    "message", ["Where do I live?\n[file]", "which city am i in", "¿Dónde vivo?"]
+)
+def test_the_only_memory_of_a_space_is_quoted_when_it_answers(live, message):
+    space = live.space()
+    space.say("I live in Porto.")
+    assert "Porto" in prompted(space, message)["context"]
+
+
 def test_a_problem_comes_with_its_fix(months):
     assert "ccache" in prompted(months, "The linker error is back in the nightly build.")["context"]
 

@@ -1,5 +1,9 @@
 import re
 
+# These need an LLM, an MCP client or an id that the service made.
+NEED_AN_LLM = ("/chat/completions", "/responses", "/v1/messages", "/models", "/review")
+TESTED_ELSEWHERE = (*NEED_AN_LLM, "/mcp", "/keys/{id}", "/profile/{id}")
+
 
 def example_of(schema, spec):
     for each in (schema, *schema.get("anyOf", []), *schema.get("allOf", [])):
@@ -26,10 +30,7 @@ def test_every_example_runs(start):
         (method, path, operation)
         for path, methods in spec["paths"].items()
         for method, operation in methods.items()
-        # These need an LLM, an MCP client or an id that the service made; their own tests run them.
-        if not path.endswith(
-            ("/chat/completions", "/models", "/mcp", "/keys/{id}", "/profile/{id}")
-        )
+        if not path.endswith(TESTED_ELSEWHERE)
     ]
     order = ["post", "put", "patch", "get", "delete"]
     operations.sort(key=lambda each: order.index(each[0]))

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from memory_service.domain.errors import UnavailableError
-from memory_service.store import database, installation, jobs, memories, spaces
+from memory_service.store import database, installation, jobs, memories, postgresql, spaces
 from memory_service.worker.rebuild import Rebuilder
 from tests.live import eventually, ok, paired
 
@@ -78,7 +78,7 @@ def test_dropping_a_space_waits_for_a_job_that_is_committing_to_it(live):
 def test_a_process_that_freezes_while_it_holds_a_space_loses_it(live, monkeypatch):
     space = live.space()
     space.note("A heron.", wait=False)
-    monkeypatch.setitem(database._POSTGRESQL_SETTINGS, "idle_in_transaction_session_timeout", "1s")
+    monkeypatch.setitem(postgresql._SESSION_SETTINGS, "idle_in_transaction_session_timeout", "1s")
 
     def freeze(frozen):
         with frozen.write() as tx:
@@ -103,7 +103,7 @@ def test_many_requests_queue_for_threads_and_leave_connections_free(live):
     with ThreadPoolExecutor(30) as pool, live.database.write() as tx:
         spaces.lock(tx, [1])
         writes = [pool.submit(space.note, "A stork.", wait=False) for _ in range(30)]
-        eventually(lambda: waiting() >= 12)
+        eventually(lambda: waiting() >= 4)
         ok(live.http.get("/healthz"))
-        assert waiting() == 12
+        assert waiting() == 4  # one space's share of the threads
     assert len({write.result() for write in writes}) == 30
