@@ -124,7 +124,8 @@ class Evidence:
     def relative_closeness(self) -> Values:
         """Likeness in meaning beside the other candidates: about 1 for the best."""
         hits = self.lists.dense
-        known = _scaled(self.column(hits, hits.scores - hits.scores.min(initial=1)))
+        ahead = hits.scores - hits.scores.min(initial=1) + 1e-6  # the last may be the only one
+        known = _scaled(self.column(hits, ahead))
         return np.where(self._unembedded, self.coverage, known)
 
     @cached_property
