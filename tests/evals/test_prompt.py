@@ -11,7 +11,7 @@ from evals.errors import EvalError
 from evals.prompt.results import PromptRun
 
 # On the built-in chats: a few points short of what is measured.
-FLOORS = ["--fail-under", 70, "--min-silence", 85, "--max-lost", 10]
+FLOORS = ["--fail-under", 72, "--min-silence", 90, "--max-lost", 10]
 
 TURNS = [
     {"id": "home", "time": "2024-03-01", "text": "I moved to Porto <last> spring."},
