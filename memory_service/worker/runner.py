@@ -21,7 +21,7 @@ from memory_service.worker.leases import LOOKS, Leases
 log = structlog.get_logger()
 
 _POLL_SECONDS = 0.5  # for work that another process queued, or that has come due
-# While queries run, a lane starts a batch no more often than this. Writes that arrive in between
+# While queries run, a task starts a batch no more often than this. Writes that arrive in between
 # then share its commits, its call of the model and its flush of the index.
 _GATHER_SECONDS = 0.25
 _STOP_SECONDS = 10
@@ -72,6 +72,7 @@ class Worker:
             PeriodicTask("leases", self._policy.lease / LOOKS, self._leases.look),
         ]
         self._last_space: dict[Task, int] = {}
+        self._began: dict[Task, float] = {}
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
 
@@ -122,6 +123,8 @@ class Worker:
             batch = jobs.claim(tx, step.task, limit=step.batch, after_space=after)
         if batch:
             self._last_space[step.task] = batch[-1].space
+            if len(batch) < step.batch:  # a full batch has nothing to gain by waiting
+                self._began[step.task] = time.monotonic()
         return batch
 
     def _attempt(self, step: JobStep, batch: Sequence[Job]) -> bool:
@@ -175,7 +178,6 @@ class Worker:
     def _serve(self, lane: Sequence[JobStep], woken: threading.Event) -> None:
         while not self._stopping.is_set():
             woken.clear()
-            began = time.monotonic()
             try:
                 busy = sum(map(self.work, lane))
             except Exception:
@@ -183,7 +185,13 @@ class Worker:
                 busy = 0
             if not busy:
                 woken.wait(_POLL_SECONDS)
-            wait_for_queries(began + _GATHER_SECONDS - time.monotonic())
+            self._gather(lane[0].task)
+
+    def _gather(self, task: Task) -> None:
+        """While queries run, wait until the task's last batch in any lane began long enough ago."""
+        while (left := self._began.get(task, 0) + _GATHER_SECONDS - time.monotonic()) > 0:
+            if wait_for_queries(left):
+                return
 
     def _repeat(self, periodic: PeriodicTask) -> None:
         while not self._stopping.wait(periodic.every.total_seconds()):
