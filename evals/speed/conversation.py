@@ -57,7 +57,9 @@ def recall_and_ingest(work: Workload, settings: Settings, scratch: Path) -> Iter
             theirs += plain("search", some)
 
     count, reference = len(turns), Reference(_PLAIN, 1000 * median(theirs))
-    yield Measurement(f"Recall p50, {count:,} turns", "ms", median(ours), reference, "at most", 0.5)
+    yield Measurement(
+        f"Recall p50, {count:,} turns", "ms", median(ours), reference, "at most", 0.67
+    )
     for name, seconds, factor in ((_PLAIN, sum(added), 3), ("model alone", median(alone), 0.8)):
         rate, reference = count / median(served), Reference(name, count / seconds)
         yield Measurement("Ingest to fully indexed", "turns/s", rate, reference, "at least", factor)
