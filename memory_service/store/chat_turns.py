@@ -58,16 +58,28 @@ _TURNS = sa.select(
 ).where(_m.session == sa.bindparam("session"))
 _TOMBSTONES = COLUMNS.where(_t.space == _space, _t.session_hash.in_(numbers("session_hashes")))
 _LAST_TOMBSTONE = sa.select(sa.func.max(_t.seq)).where(_t.space == _space, _t.session_hash == _hash)
+# The tombstone of a corrected turn has no id: the turn has it, or else its last tombstone does.
+_later = turn_tombstones.alias("later").c
+_ID_IN_ITS_PLACE = sa.func.coalesce(
+    _t.id,
+    sa.select(sa.func.max(_later.id))
+    .where(_later.space == _space, _later.session_hash == _t.session_hash, _later.seq == _t.seq)
+    .scalar_subquery(),
+    sa.select(_m.id)
+    .where(_m.session == sa.bindparam("session"), _m.seq == _t.seq)
+    .scalar_subquery(),
+    sa.bindparam("question"),
+)
 _ANSWERS = sa.union_all(
     *(
-        sa.select(session, table.c.seq, table.c.content_hash).where(table.c.space == _space, after)
-        for table, session, in_session in (
-            (memories, _m.session, _m.session == sa.bindparam("session")),
-            (turn_tombstones, sa.null(), _t.session_hash.in_(numbers("session_hashes"))),
+        sa.select(c.content_hash, its_id, session, c.seq).where(c.space == _space, after)
+        for c, its_id, session, in_session in (
+            (_m, _m.id, _m.session, _m.session == sa.bindparam("session")),
+            (_t, _ID_IN_ITS_PLACE, sa.null(), _t.session_hash.in_(numbers("session_hashes"))),
         )
         for after in (
-            table.c.follows == sa.bindparam("question"),
-            in_session & (table.c.seq == sa.bindparam("next")) & table.c.follows.is_(None),
+            c.follows == sa.bindparam("question"),
+            in_session & (c.seq == sa.bindparam("next")) & c.follows.is_(None),
         )
     )
 )
@@ -117,27 +129,28 @@ def read(tx: Transaction, space: Space, history: History) -> Known:
 class Place:
     """Where a turn stands. `session` is a `pk`, or None for a tombstone."""
 
+    id: str
     session: int | None
     seq: int
 
 
 def place_of(tx: Transaction, space: Space, memory_id: str) -> Place | None:
     """Find a turn by its id, unless it has been erased or has expired."""
-    query = sa.select(_m.session, _m.seq).where(LIVE, _m.id == memory_id)
+    query = sa.select(_m.id, _m.session, _m.seq).where(LIVE, _m.id == memory_id)
     row = tx.row(query, live_values(space))
     return None if row is None else Place(*row)
 
 
 def same_answer(
-    tx: Transaction, space: Space, question_id: str, question: Place, keys: Iterable[str]
+    tx: Transaction, space: Space, question: Place, keys: Iterable[str]
 ) -> Place | None:
     """Find an answer with one of these keys that a question has already, or once had."""
     hashes = [each for key in keys for each in identity.under_each_secret(space, key)]
     name = tx.value(sa.select(_s.name).where(_s.pk == question.session))
-    places = {"question": question_id, "session": question.session, "next": question.seq + 1}
+    places = {"question": question.id, "session": question.session, "next": question.seq + 1}
     in_session = {"space": space.pk, "session_hashes": identity.under_each_secret(space, name)}
     answers = tx.tuples(_ANSWERS, places | in_session)
-    return next((Place(pk, seq) for pk, seq, its_hash in answers if its_hash in hashes), None)
+    return next((Place(*place) for its_hash, *place in answers if its_hash in hashes), None)
 
 
 def note_resending(tx: Transaction, space: Space, session: str) -> None:

@@ -38,23 +38,25 @@ def leading_to(tx: Transaction, space: Space, last: Place, most: int) -> tuple[M
 
 def latest_answer(tx: Transaction, space: Space, question: str) -> str | None:
     """Find the id of the latest answer to a turn."""
-    return _latest_after(tx, space, question, _m.role == "assistant")
+    place = place_of(tx, space, question)
+    answer = place and _latest_after(tx, space, place, _m.role == "assistant")
+    return answer.id if answer else None
 
 
-def latest_saying(tx: Transaction, space: Space, before: str, keys: Iterable[str]) -> str | None:
-    """Find the id of the latest turn that comes right after another and has one of these keys."""
+def latest_saying(
+    tx: Transaction, space: Space, before: Place, keys: Iterable[str]
+) -> Place | None:
+    """Find the latest turn that comes right after another and has one of these keys."""
     hashes = [each for key in keys for each in identity.under_each_secret(space, key)]
     return _latest_after(tx, space, before, _m.content_hash.in_(hashes))
 
 
-def _latest_after(tx: Transaction, space: Space, before: str, chosen: Condition) -> str | None:
-    if (place := place_of(tx, space, before)) is None:
-        return None
-    later = live(space), _m.session == place.session, _m.seq > place.seq
-    right_after = (_m.follows == before) | (_m.follows.is_(None) & (_m.seq == place.seq + 1))
-    query = sa.select(_m.id).where(*later, right_after, chosen).order_by(_m.seq.desc())
-    found: str | None = tx.value(query.limit(1))
-    return found
+def _latest_after(tx: Transaction, space: Space, before: Place, chosen: Condition) -> Place | None:
+    later = live(space), _m.session == before.session, _m.seq > before.seq
+    right_after = (_m.follows == before.id) | (_m.follows.is_(None) & (_m.seq == before.seq + 1))
+    query = sa.select(_m.id, _m.session, _m.seq).where(*later, right_after, chosen)
+    row = tx.row(query.order_by(_m.seq.desc()).limit(1))
+    return None if row is None else Place(*row)
 
 
 def _back_from(tx: Transaction, space: Space, last: Place) -> Iterator[Any]:

@@ -102,6 +102,25 @@ def test_erased_turns_stay_out_and_leave_no_call_without_a_result(api, space, ll
     assert "21 C" not in str(sessions_of(space))
 
 
+@pytest.mark.parametrize("changes", [["erase"], ["correct"], ["correct", "erase"]])
+def test_new_words_after_a_repeat_of_erased_ones_are_stored_once(api, space, llm, changes):
+    llm.script("Start.", "A", "B", "B")
+    first = api.ask("One.")
+    sent = [user("My seat is 4471."), user("I am vegan."), user("My gate is B9.")]
+    after(api, first, sent)
+    (seat,) = [memory["id"] for memory in space.listed() if "4471" in memory["text"]]
+    if "correct" in changes:
+        ok(space.request("PATCH", f"/memories/{seat}", {"text": "My seat is secret."}))
+    if "erase" in changes:
+        erase(space, "My seat")
+    erase(space, "My gate")
+    for _ in range(2):
+        after(api, first, [*sent, user("I fly on Monday.")])
+    (stored,) = sessions_of(space)
+    kept = [] if "erase" in changes else ["My seat is secret."]
+    assert stored == ["One.", "Start.", *kept, "I am vegan.", "A", "I fly on Monday.", "B"]
+
+
 def test_an_erased_answer_is_not_taken_for_the_one_that_it_replaced(api, space, llm):
     llm.script("Start.", "A", "B")
     first = api.ask("One.")

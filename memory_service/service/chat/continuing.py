@@ -90,23 +90,31 @@ def record_after(
     turns: Sequence[tuple[Draft, SentTurn]],
     writer: Writer,
 ) -> Recorded:
-    """Store turns after `last`, in its session. Those that follow it already are a retry's."""
-    session, before = str(last.session), last.id
-    ids, new = dict[int, str](), list[Draft]()
-    for number, (draft, sent) in enumerate(turns):
-        same = None if new else turn_paths.latest_saying(tx, space, before, sent.keys)
-        if not (new or same) and _was_erased(tx, space, before, sent):
-            return Recorded(session, ids)  # with no slot, since an answer could repeat the words
-        if same is None:
-            new.append(replace(draft, id=new_id(), session=session, follows=before, origin="chat"))
-        ids[number] = before = same or str(new[-1].id)
+    """Store turns after `last`, in its session.
+
+    Those that follow it already, or did until they were erased, are a retry's and are passed over.
+    """
+    session, ids = str(last.session), dict[int, str]()
+    if (place := chat_turns.place_of(tx, space, last.id)) is None:
+        raise UnknownAnswerError
+    known = 0
+    for _, sent in turns:
+        if live := turn_paths.latest_saying(tx, space, place, sent.keys):
+            place, ids[known] = live, live.id
+        elif erased := chat_turns.same_answer(tx, space, place, sent.keys):
+            place = replace(erased, session=place.session)
+        else:
+            break
+        known += 1
+    before, new = place.id, list[Draft]()
+    for number, (draft, _) in enumerate(turns[known:], start=known):
+        ids[number] = new_id()
+        new.append(replace(draft, id=ids[number], session=session, follows=before, origin="chat"))
+        before = ids[number]
     writer.add_new(tx, space, new)
+    if turns and len(turns) - 1 not in ids:
+        return Recorded(session, ids)  # with no slot, since an answer could repeat erased words
     return Recorded(session, ids, Slot(space=space.pk, session=session, question=before))
-
-
-def _was_erased(tx: Transaction, space: Space, before: str, sent: SentTurn) -> bool:
-    place = chat_turns.place_of(tx, space, before)
-    return bool(place and chat_turns.same_answer(tx, space, before, place, sent.keys))
 
 
 def as_messages(turn: Memory) -> Sequence[Message]:

@@ -75,7 +75,7 @@ def record_answer(tx: Transaction, space: Space, slot: Slot, answer: Draft) -> N
     if (question := chat_turns.place_of(tx, space, slot.question)) is None:
         return
     keys = SentTurn.of(answer).keys
-    same = chat_turns.same_answer(tx, space, slot.question, question, keys)
+    same = chat_turns.same_answer(tx, space, question, keys)
     if same and (same.session is None or _may_go_unstored(tx, space, slot, answer)):
         if slot.shared and same.session is not None and same.session == question.session:
             chat_turns.note_repeat(tx, same.session, same.seq)
