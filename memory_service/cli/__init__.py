@@ -5,6 +5,7 @@ output goes through `terminal.py`. Commands import what they need when they run,
 starts quickly.
 """
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ _EXIT_CODES: dict[type[Exception], int] = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. An expected failure is one line on standard error."""
+    gc.set_threshold(10_000)  # imports are quicker, and a request's objects are never walked
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # stored text fits no narrower encoding
     try:

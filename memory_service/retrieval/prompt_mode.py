@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from memory_service.domain.recall import Found, Silence
 from memory_service.retrieval.evidence import Evidence
 from memory_service.retrieval.intent import Intent
-from memory_service.text.keywords import query_terms
+from memory_service.text.keywords import content_terms
 
 _LIKELY = 0.5
 _ON_THE_SUBJECT = 0.3  # in closeness; "I have 2 dogs" has every word of "What is 2+2?"
@@ -32,7 +32,7 @@ def without_near_repeats(found: Iterable[Found]) -> Iterator[Found]:
     """Pass over a quote that says what a better one by the same speaker does."""
     seen: list[tuple[str | None, set[str]]] = []
     for hit in found:
-        terms = set(query_terms(hit.passage))
+        terms = content_terms(hit.passage)
         rivals = (other for name, other in seen if name == hit.memory.name)
         if not any(_is_near_repeat(terms, other) for other in rivals):
             seen.append((hit.memory.name, terms))

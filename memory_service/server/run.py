@@ -41,7 +41,6 @@ def serve(settings: Settings, *, with_worker: bool, on_ready: Callable[[str, boo
         count_tokens("")  # load these tables now, not in the first recall
         find_periods("ayer", utc_now().date())
         gc.freeze()  # full collections would walk all that was imported, in mid-request
-        gc.set_threshold(10_000)  # and a request's own objects are gone before they are walked
         # Uvicorn raises the signal again once it has drained, which would skip the clean-up.
         _on_signal(lambda: setattr(server, "should_exit", True))
         on_ready(url_of(listener), runtime.services.keys.required())

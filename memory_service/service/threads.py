@@ -17,12 +17,16 @@ from weakref import WeakValueDictionary
 
 from anyio import CapacityLimiter, to_thread
 
+from memory_service.inference.cpu import cores
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
 # More would only queue for the interpreter, ahead of the event loop that has to shed load, and
 # for PostgreSQL's connections, where a wait ends in a 503.
-_THREADS, _FOR_A_KEY, _FOR_A_SPACE = 12, 6, 4
+_THREADS, _FOR_A_KEY = 12, 6
+# Threads beyond the cores spend a tenth of their time handing the interpreter to each other.
+FOR_A_SPACE = min(max(cores(), 2), 4)
 _RESERVED = 3
 
 
@@ -50,7 +54,7 @@ class Threads:
         self._spaces: WeakValueDictionary[tuple[str, str], Semaphore] = WeakValueDictionary()
 
     def queue_for(self, key: str, space: str) -> ThreadQueue:
-        in_space = self._spaces.setdefault((key, space), Semaphore(_FOR_A_SPACE))
+        in_space = self._spaces.setdefault((key, space), Semaphore(FOR_A_SPACE))
         return ThreadQueue(self._threads, (in_space, self._keys[key]))
 
 

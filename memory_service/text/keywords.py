@@ -59,13 +59,12 @@ def query_terms(text: str) -> list[str]:
     Stop words are in the index and are dropped only here, so that they can still be searched for
     when they are names ("ask Will") or all that a query has.
     """
-    found: list[str] = []
-    for token in _tokens(text):
-        if run := token["run"]:
-            found += _bigrams(run) + _HAN.findall(run)
-        elif not _is_stop_word(token):
-            found += _word_terms(token[0])
-    return list(dict.fromkeys(found or terms(text)))
+    return list(dict.fromkeys(_without_stop_words(text) or terms(text)))
+
+
+def content_terms(text: str) -> set[str]:
+    """Collect a text's terms without its stop words. It is much quicker than `query_terms`."""
+    return set(chain.from_iterable(map(_content_terms, _normal(text).split())))
 
 
 @lru_cache(maxsize=1 << 14)
@@ -82,6 +81,25 @@ def _term_ids(word: str) -> Iterable[int]:
 @lru_cache(maxsize=1 << 14)
 def _common_term_ids(word: str) -> tuple[int, ...]:
     return tuple(map(term_id, terms(word)))
+
+
+def _content_terms(word: str) -> Iterable[str]:
+    return _common_content_terms(word) if len(word) <= _COMMON_CHARS else _without_stop_words(word)
+
+
+@lru_cache(maxsize=1 << 13)
+def _common_content_terms(word: str) -> tuple[str, ...]:
+    return tuple(_without_stop_words(word))
+
+
+def _without_stop_words(text: str) -> list[str]:
+    found: list[str] = []
+    for token in _tokens(text):
+        if run := token["run"]:
+            found += _bigrams(run) + _HAN.findall(run)
+        elif not _is_stop_word(token):
+            found += _word_terms(token[0])
+    return found
 
 
 def _normal(text: str) -> str:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_service.text.keywords import passage_vector, query_terms, term_id, terms
+from memory_service.text.keywords import content_terms, passage_vector, query_terms, term_id, terms
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,12 @@ def test_stop_words_count_only_as_names_or_when_there_is_nothing_else():
     assert query_terms("What will the dog eat?") == ["dog", "eat"]
     assert query_terms("What did Will eat?") == ["will", "eat"]
     assert query_terms("to be or not") == ["to", "be", "or", "not"]
+
+
+def test_content_terms_have_no_stop_words_whatever_a_words_length():
+    path = "the/quite/long/path/to/a_file.py"
+    assert content_terms(f"The dogs ate in {path}") == {"dog", "eat", *terms(path)}
+    assert content_terms("to be or not") == set()
 
 
 def test_a_weight_saturates_with_repeats_and_falls_with_length():

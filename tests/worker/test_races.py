@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from memory_service.domain.errors import UnavailableError
+from memory_service.service.threads import FOR_A_SPACE
 from memory_service.store import database, installation, jobs, memories, postgresql, spaces
 from memory_service.worker.rebuild import Rebuilder
 from tests.live import eventually, ok, paired
@@ -103,7 +104,7 @@ def test_many_requests_queue_for_threads_and_leave_connections_free(live):
     with ThreadPoolExecutor(30) as pool, live.database.write() as tx:
         spaces.lock(tx, [1])
         writes = [pool.submit(space.note, "A stork.", wait=False) for _ in range(30)]
-        eventually(lambda: waiting() >= 4)
+        eventually(lambda: waiting() >= FOR_A_SPACE)
         ok(live.http.get("/healthz"))
-        assert waiting() == 4  # one space's share of the threads
+        assert waiting() == FOR_A_SPACE
     assert len({write.result() for write in writes}) == 30
