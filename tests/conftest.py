@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 
@@ -8,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from evals.postgres import find_programs, throwaway_postgres
 from memory_service.settings import Settings
 
+gc.set_threshold(50_000)  # the SDKs leave millions of objects for each full collection to walk
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )

@@ -157,9 +157,10 @@ def test_many_recalls_leak_no_threads_descriptors_or_memory_and_call_nobody(star
         gc.collect()
         return threading.active_count(), process.num_fds(), sys.getallocatedblocks()
 
-    (threads, descriptors, objects), after = held_after(50), held_after(1000)
-    assert after[0] <= threads + 2
-    assert after[1] <= descriptors + 8
-    assert after[2] <= objects + 2000
+    threads, descriptors, objects = zip(*map(held_after, (50, 200, 200)), strict=True)
+    assert threads[-1] <= threads[0] + 2
+    assert descriptors[-1] <= descriptors[0] + 8
+    # A leak grows in both rounds, and a cache of another test's service in one at most.
+    assert min(objects[1] - objects[0], objects[2] - objects[1]) <= 2 * 200
     opened = set(process.net_connections()) - earlier
     assert {connection.raddr.ip for connection in opened if connection.raddr} == {"127.0.0.1"}

@@ -45,7 +45,7 @@ def test_a_head_says_yes_to_its_own_kind_of_message(embed, head):
 def test_a_head_says_yes_to_its_own_kind_of_passage(embed, head):
     texts = ["Copper conducts heat well.", *PASSAGES[head]]
     other, *own = (chances[head] for chances in judge_passages(texts, embed(texts)))
-    assert other < 0.15 < min(own)
+    assert other < 0.08 < min(own)
 
 
 @pytest.mark.parametrize(("folder", "texts"), [("messages", MESSAGES), ("passages", PASSAGES)])

@@ -132,7 +132,7 @@ def test_the_middle_of_a_long_text_is_quoted(space):
 def test_a_posted_back_block_is_never_quoted(chat):
     block = chat.recall("trumpet", limit=1)["context"]
     chat.say(f"Here is what you knew.\n{block}\nHe now plays the tuba too.")
-    context = chat.recall("What does my brother play?")["context"]
+    context = chat.recall("What does my brother play?", limit=20)["context"]
     assert (context.count("trumpet"), context.count("tuba")) == (1, 1)
 
 
