@@ -17,7 +17,7 @@ from memory_service.api.fields import (
     make_router,
 )
 from memory_service.api.waiting import ERASURE_STATUSES, Wait, erasure_response, poll
-from memory_service.service.sessions import MAX_TITLE_CHARACTERS
+from memory_service.domain.space import MAX_TITLE_CHARACTERS
 from memory_service.service.threads import on_thread
 from memory_service.web.dependencies import CurrentCaller, ReadAccess, UseCases, WriteAccess
 

@@ -35,18 +35,18 @@ class Stretch(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Excerpt:
+class FoldedText:
     """The stretches of a text that are in view, and the `rest` that are folded away."""
 
     head: list[Stretch]
     rest: list[Stretch]
 
 
-def excerpt(text: str, span: Span, marks: Iterable[Mark] = (), fold: bool = True) -> Excerpt:
+def excerpt(text: str, span: Span, marks: Iterable[Mark] = (), fold: bool = True) -> FoldedText:
     """Cut a span of a text at its marks and, if it is long, at a fold."""
     ordered = sorted(marks)
     middle = _fold_at(text, span) if fold else span.end
-    return Excerpt(
+    return FoldedText(
         list(_stretches(text, Span(span.start, middle), ordered)),
         list(_stretches(text, Span(middle, span.end), ordered)),
     )

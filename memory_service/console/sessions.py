@@ -15,9 +15,8 @@ from memory_service.domain.access import Readable
 from memory_service.domain.errors import InvalidError
 from memory_service.domain.memory import Memory
 from memory_service.domain.page import Page
-from memory_service.domain.space import SessionFilter
+from memory_service.domain.space import MAX_TITLE_CHARACTERS, SessionFilter
 from memory_service.service.services import Services
-from memory_service.service.sessions import MAX_TITLE_CHARACTERS
 from memory_service.web.dependencies import ReadAccess, UseCases, WriteAccess
 
 router = signed_in_router("/spaces/{space}/sessions")

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+MAX_TITLE_CHARACTERS = 500
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Space:

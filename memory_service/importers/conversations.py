@@ -10,6 +10,7 @@ from memory_service.domain.errors import InvalidError
 from memory_service.domain.ids import check_id
 from memory_service.domain.memory import Draft
 from memory_service.domain.messages import parse_message
+from memory_service.domain.space import MAX_TITLE_CHARACTERS
 from memory_service.domain.times import to_iso
 from memory_service.importers.records import (
     BadRecordError,
@@ -26,11 +27,10 @@ from memory_service.importers.records import (
 from memory_service.importers.times import DateOrder, read_time, time_in_ids
 
 _MOST_WAITING = 20
-_LONGEST_TITLE = 500
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class FileMessage:
     """A message as a format reads it. `body` is in any shape that the service takes.
 
     `id` and `time` are the file's own. `id_body` stands for `body` in its turn's id, and is what
@@ -49,14 +49,14 @@ class _Waiting(NamedTuple):
     """A turn that gets its id once its session is known."""
 
     where: str
-    message: Message
+    message: FileMessage
     draft: Draft
     place: object  # the file's own id for the message, or else its position
     content: Json  # what its id is made from
 
 
 @dataclass(slots=True, kw_only=True)
-class Conversation:
+class FileConversation:
     """A conversation being read. With no `session`, its turns wait until its opening names one.
 
     A provider's ids are `unique`. Anyone else's may be "1" in every file, so the ids that are made
@@ -76,13 +76,17 @@ class Conversation:
     _waiting: list[_Waiting] = field(default_factory=list)
 
     @classmethod
-    def of(cls, provider: str, own_id: object, started: object) -> "Conversation":
+    def of(cls, provider: str, own_id: object, started: object) -> "FileConversation":
         """Start a conversation that a provider has given an id."""
         session = checked_session(f"{provider}-{own_id}") if own_id else None
         return cls(session=session, unique=bool(own_id), started=started)
 
     def read(
-        self, where: str, items: Iterable[Any], convert: Callable[[Json], Message], title: object
+        self,
+        where: str,
+        items: Iterable[Any],
+        convert: Callable[[Json], FileMessage],
+        title: object,
     ) -> Iterator[FileRecord]:
         """Yield all the turns, and then the title."""
         number = 0
@@ -95,7 +99,7 @@ class Conversation:
             yield from titled(where, self._sessions[0], title)
 
     def add(
-        self, where: str, item: object, convert: Callable[[Json], Message]
+        self, where: str, item: object, convert: Callable[[Json], FileMessage]
     ) -> Iterator[NewMemory | Skipped]:
         """Take one message, and yield the turns that are ready."""
         self.position += 1
@@ -160,7 +164,7 @@ def draft_of(body: Json) -> Draft:
 
 def titled(where: str, session: str, title: object) -> Iterator[Title]:
     if isinstance(title, str) and title.strip():
-        yield Title(where, session, title.strip()[:_LONGEST_TITLE])
+        yield Title(where, session, title.strip()[:MAX_TITLE_CHARACTERS])
 
 
 def checked_session(session: str) -> str:

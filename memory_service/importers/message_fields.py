@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 
-from memory_service.importers.conversations import Message, draft_of
+from memory_service.importers.conversations import FileMessage, draft_of
 from memory_service.importers.records import BadRecordError, Json, first_of
 from memory_service.importers.speakers import ROLES, label_of
 
@@ -39,7 +39,7 @@ def is_langchain(record: Json) -> bool:
     return False
 
 
-def read_message(role_of: Callable[[str, Json], str | None], fields: Json) -> Message:
+def read_message(role_of: Callable[[str, Json], str | None], fields: Json) -> FileMessage:
     """Read a message. `role_of` says who a speaker is, given the name and the message."""
     if is_message(fields) and not has_speaker(fields):
         return _read_typed(fields)
@@ -67,10 +67,10 @@ def read_message(role_of: Callable[[str, Json], str | None], fields: Json) -> Me
         raise BadRecordError("empty" if known else NO_CONTENT, routine=known)
     former = body | {"role": ROLES.get(label, "user"), "content": content}
     said = former | {"role": role}
-    return Message(said, fields.get("id"), first_of(fields, *TIME_FIELDS), id_body=former)
+    return FileMessage(said, fields.get("id"), first_of(fields, *TIME_FIELDS), id_body=former)
 
 
-def _read_typed(fields: Json) -> Message:
+def _read_typed(fields: Json) -> FileMessage:
     """Read a Responses item, or a message of LangChain's, which has no one place for a time."""
     if fields.get("type") == "reasoning":
         raise BadRecordError("the model's reasoning", routine=True)
@@ -80,7 +80,7 @@ def _read_typed(fields: Json) -> Message:
     times = (first_of(holder, *TIME_FIELDS) for holder in holders if isinstance(holder, dict))
     draft = draft_of(fields)  # so that its id does not depend on how it was dumped
     said = {"role": draft.role, "content": draft.text}
-    return Message(fields, time=next(filter(None, times), None), id_body=said)
+    return FileMessage(fields, time=next(filter(None, times), None), id_body=said)
 
 
 def _tool_calls(text: str) -> list[Json]:

@@ -1,4 +1,4 @@
-"""Exporting a ModernBERT embedder, such as the default, as a graph that is written by hand.
+"""Exporting a ModernBERT embedder, such as the multilingual one, as a graph built node by node.
 
 A trace of it has five times the nodes, and outliers that eight bits cannot hold. Two exact
 rescalings tame them. A channel that is always large is divided by a factor, which is folded into

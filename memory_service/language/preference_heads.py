@@ -33,7 +33,7 @@ _LEAST_SUBTOPIC = 0.3
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
+class JudgedSpan:
     """A sentence or a part of one, with each head's chance for it."""
 
     span: Span
@@ -72,7 +72,9 @@ def may_hold_preference(embedder: Embedder, texts: Sequence[str]) -> bool:
     return bool((chances["candidate"] >= _WORTH_EMBEDDING).any())
 
 
-def read_pieces(embedder: Embedder, spans: Sequence[Span], texts: Sequence[str]) -> list[Piece]:
+def read_pieces(
+    embedder: Embedder, spans: Sequence[Span], texts: Sequence[str]
+) -> list[JudgedSpan]:
     """Run both groups on the texts, which stand for the spans."""
     chances = load_heads(VECTOR_GROUP).chances(texts, embedder.passages(texts))
     states = embedder.token_states(texts, urgent=False)
@@ -81,6 +83,6 @@ def read_pieces(embedder: Embedder, spans: Sequence[Span], texts: Sequence[str])
         chances[head] = yes / (yes + no + 1e-9)
     chances["asks"] = load_heads("requests").token_chances(texts, states)["asks"]
     return [
-        Piece(span, {head: float(values[row]) for head, values in chances.items()})
+        JudgedSpan(span, {head: float(values[row]) for head, values in chances.items()})
         for row, span in enumerate(spans)
     ]

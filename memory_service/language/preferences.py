@@ -21,7 +21,7 @@ from memory_service.domain.memory import Memory, Span
 from memory_service.domain.profile import Preference
 from memory_service.inference.embedder import Embedder
 from memory_service.language.own_words import is_buried, is_set_apart
-from memory_service.language.preference_heads import Piece, may_hold_preference, read_pieces
+from memory_service.language.preference_heads import JudgedSpan, may_hold_preference, read_pieces
 from memory_service.language.requests import spoken_sentences
 from memory_service.language.sentences import trimmed
 
@@ -68,10 +68,10 @@ def find_preferences(turn: Memory, embedder: Embedder) -> list[Preference]:
 @dataclass(frozen=True, slots=True)
 class _Message:
     text: str
-    sentences: Sequence[Piece]
+    sentences: Sequence[JudgedSpan]
     embedder: Embedder
 
-    def own_pieces(self) -> Iterator[Piece]:
+    def own_pieces(self) -> Iterator[JudgedSpan]:
         """Yield the candidates, cut into clauses, for as long as the words are the writer's."""
         candidates = self._candidates()
         if not candidates or self._ends_with_handover():
@@ -103,7 +103,7 @@ class _Message:
         has_sequel = _COLON.search(self.text, last.span.start)
         return last.is_("handover") and not last.subtopic and not has_sequel
 
-    def _without_lead_in(self, sentence: Piece) -> Piece | None:
+    def _without_lead_in(self, sentence: JudgedSpan) -> JudgedSpan | None:
         """Drop a bullet or a "One more thing:". Give None if a colon leads to anything else.
 
         A preference that a colon goes on to explain is kept whole.
@@ -119,7 +119,7 @@ class _Message:
             return _as_lasting(body[0], sentence) if body else lead_in
         return sentence if lead_in.subtopic and not any(map(_is_foreign, body)) else None
 
-    def _clauses(self, sentence: Piece) -> list[Piece]:
+    def _clauses(self, sentence: JudgedSpan) -> list[JudgedSpan]:
         """Give the sentence whole if it says one thing, or else a piece for each thing it says."""
         spans = _clause_spans(self.text, sentence.span)
         if sentence.is_("dictated") or not 1 < len(spans) <= _MOST_CLAUSES:
@@ -137,7 +137,7 @@ class _Message:
             return [sentence]
         return [_as_lasting(each, sentence) for each in _joined(clauses)]
 
-    def _in_standing_order(self, clause: Piece) -> Piece:
+    def _in_standing_order(self, clause: JudgedSpan) -> JudgedSpan:
         """Read a clause that seems to be a task again, as part of a standing order.
 
         By itself, the end of "Always reply in German and keep it short" is an order for once.
@@ -150,7 +150,7 @@ class _Message:
             again.with_chance("lasting", 0) if _is_clear(again) or again.is_("dictated") else clause
         )
 
-    def _read(self, spans: Sequence[Span]) -> list[Piece]:
+    def _read(self, spans: Sequence[Span]) -> list[JudgedSpan]:
         return read_pieces(self.embedder, spans, [span.of(self.text) for span in spans])
 
 
@@ -161,7 +161,7 @@ def _clause_spans(text: str, sentence: Span) -> list[Span]:
     return [span for span in spans if span.start < span.end]
 
 
-def _joined(clauses: Sequence[Piece]) -> list[Piece]:
+def _joined(clauses: Sequence[JudgedSpan]) -> list[JudgedSpan]:
     """Join to each preference the clauses that only qualify it, such as "not imperial"."""
     joined = [clauses[0]]
     for clause in clauses[1:]:
@@ -175,23 +175,23 @@ def _joined(clauses: Sequence[Piece]) -> list[Piece]:
     return joined
 
 
-def _is_foreign(clause: Piece) -> bool:
+def _is_foreign(clause: JudgedSpan) -> bool:
     """Whether a clause says something that has no place in the profile."""
     return clause.ends_own_words or clause.is_task
 
 
-def _is_clear(clause: Piece) -> bool:
+def _is_clear(clause: JudgedSpan) -> bool:
     """Whether a clause names its subtopic itself, as a bare "please" does not."""
     return bool(clause.subtopic and clause.chances[clause.subtopic] >= _ALONE)
 
 
-def _supported(clause: Piece) -> Piece:
+def _supported(clause: JudgedSpan) -> JudgedSpan:
     """Give a clause the benefit of the doubt, since its whole sentence is a preference."""
     is_near = clause.chances["preference"] >= _SUPPORTED and not clause.is_("preface")
     return clause.with_chance("preference", 1) if is_near else clause
 
 
-def _unless_vague(clause: Piece, sentence: Piece) -> Piece:
+def _unless_vague(clause: JudgedSpan, sentence: JudgedSpan) -> JudgedSpan:
     """Keep a clause that leans on another, like "never use them", from being a line by itself."""
     if not (subtopic := clause.subtopic) or sentence.chances[subtopic] >= _SHARED_SUBTOPIC:
         return clause
@@ -199,15 +199,15 @@ def _unless_vague(clause: Piece, sentence: Piece) -> Piece:
     return clause if is_sure else clause.with_chance("preference", 0)
 
 
-def _may_be_task(sentence: Piece) -> bool:
+def _may_be_task(sentence: JudgedSpan) -> bool:
     chance = max(sentence.chances["task"], sentence.chances["asks"])
     return chance >= _MAY_BE_TASK and not sentence.subtopic and not sentence.is_("preface")
 
 
-def _counts_alone(clause: Piece, least: float) -> bool:
+def _counts_alone(clause: JudgedSpan, least: float) -> bool:
     return clause.chances["preference"] >= least and clause.is_("lasting")
 
 
-def _as_lasting(piece: Piece, sentence: Piece) -> Piece:
+def _as_lasting(piece: JudgedSpan, sentence: JudgedSpan) -> JudgedSpan:
     """Let a "from now on" elsewhere in the sentence count for the piece."""
     return piece.with_chance("lasting", max(piece.chances["lasting"], sentence.chances["lasting"]))

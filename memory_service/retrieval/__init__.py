@@ -5,8 +5,9 @@
 1. `shared_header` trims the query, `query_vector` embeds it, and `intent` sums it up.
 2. `index_lists` fetches ranked lists from the index.
 3. `evidence` lines up what those lists and the database say about each candidate.
-4. `signals` measures the candidates, and `scorer` weighs the signals into raw scores,
-   which `episodes` raises for the turns that belong with the best one.
+4. `signals` measures the candidates, and `scorer` weighs the signals into raw scores.
+   `episodes` raises the turns that belong with the best one, and `breadth` those of other
+   sessions for a broad query.
 5. `selection` picks the best candidates, and the part of each to quote.
 6. `reranking` asks a cross-encoder too, for `effort: "thorough"`.
 7. `prompt_mode` keeps only what helps with a message, for `mode: "prompt"`.

@@ -18,7 +18,7 @@ from memory_service.store.tool_names import with_tool_names
 from memory_service.text.fence_tags import block_spans
 
 _QUOTE_CHARS = 1000
-_AS_GOOD = 2.5  # a repeat that raw_scores within this of the best one is as good
+_AS_GOOD = 2.5  # a repeat that scores within this of the best one is as good
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ def select(tx: Transaction, evidence: Evidence, raw_scores: Values, count: int) 
 
 
 def _without_repeats(evidence: Evidence, raw_scores: Values) -> Iterator[tuple[int, float]]:
-    """Yield the candidates' places and raw_scores, best first.
+    """Yield the candidates' places and raw scores, best first.
 
     Of a speaker's repeats the latest stands for them all, since a fact may have changed and
     changed back.

@@ -8,7 +8,7 @@ from memory_service.domain.errors import InvalidError, NotFoundError
 from memory_service.domain.ids import check_id
 from memory_service.domain.memory import Draft, Memory
 from memory_service.domain.page import Page
-from memory_service.domain.space import Session, SessionFilter
+from memory_service.domain.space import MAX_TITLE_CHARACTERS, Session, SessionFilter
 from memory_service.prompt.window import InView
 from memory_service.service.erasure import Erasure
 from memory_service.service.intake import Intake
@@ -16,8 +16,6 @@ from memory_service.store import erasure, identity, sessions, turns, writes
 from memory_service.store.database import Database
 from memory_service.store.sessions import Order
 from memory_service.store.spaces import Spaces
-
-MAX_TITLE_CHARACTERS = 500
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from memory_service.importers.conversations import Conversation, Message, tool_use
+from memory_service.importers.conversations import FileConversation, FileMessage, tool_use
 from memory_service.importers.readers import JsonReader
 from memory_service.importers.records import (
     BadRecordError,
@@ -42,7 +42,7 @@ class ChatGpt(JsonReader):
         branch = current_branch(nodes, record.get("current_node"))
         own_id = first_of(record, "conversation_id", "id", "uuid")
         started = unix_time(first_of(record, "created_at", "create_time"))
-        yield from Conversation.of("chatgpt", own_id, started).read(
+        yield from FileConversation.of("chatgpt", own_id, started).read(
             where, _with_calls(branch.messages), _message, record.get("title")
         )
         yield from branch.skipped(where)
@@ -74,7 +74,7 @@ def _tool_called(node: Json) -> str | None:
     return "tool" if content.get("content_type") == "code" and _as_object(_text(content)) else None
 
 
-def _message(node: Json) -> Message:
+def _message(node: Json) -> FileMessage:
     fields, tool = node["message"], _tool_called(node)
     author, content = expect_object(fields.get("author"), "author"), object_in(fields, "content")
     if object_in(fields, "metadata").get("is_visually_hidden_from_conversation"):
@@ -96,7 +96,7 @@ def _message(node: Json) -> Message:
     elif body["role"] == "assistant":
         body["content"] = _MARK.sub(_words_of_mark, text)
     time = unix_time(fields.get("create_time"))
-    return Message(body, node["id"], time, id_body=None if body == written else written)
+    return FileMessage(body, node["id"], time, id_body=None if body == written else written)
 
 
 def _text(content: Json) -> str:

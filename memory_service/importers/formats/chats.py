@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from memory_service.importers.conversations import Conversation, checked_session
+from memory_service.importers.conversations import FileConversation, checked_session
 from memory_service.importers.message_fields import (
     TIME_FIELDS,
     has_speaker,
@@ -45,7 +45,7 @@ class Chats(JsonReader):
         self._speakers = Speakers(source.name, options)
         self._convert = partial(read_message, self._speakers.role_of)
         self._openings: Counter[str] = Counter()
-        self._ungrouped: dict[str, Conversation] = {}
+        self._ungrouped: dict[str, FileConversation] = {}
         self._typed: Counter[str] = Counter()
 
     @classmethod
@@ -79,7 +79,7 @@ class Chats(JsonReader):
         session, label = _session(record), first_of(record, "conversation_id", "thread_id")
         key = digest(in_form("NFC", [session, label]))
         if key not in self._ungrouped:
-            self._ungrouped[key] = Conversation(
+            self._ungrouped[key] = FileConversation(
                 session=session, label=label, order=self.options.order, openings=self._openings
             )
         conversation = self._ungrouped[key]
@@ -119,8 +119,10 @@ def ids_as_plain_chat(
     return ids
 
 
-def _conversation(record: Json, order: DateOrder | None, openings: Counter[str]) -> Conversation:
-    return Conversation(
+def _conversation(
+    record: Json, order: DateOrder | None, openings: Counter[str]
+) -> FileConversation:
+    return FileConversation(
         session=_session(record),
         label=first_of(record, "id", "conversation_id"),
         started=first_of(record, *TIME_FIELDS),

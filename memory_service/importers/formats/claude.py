@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from memory_service.domain.messages.content import is_reasoning
 from memory_service.importers.conversations import (
-    Conversation,
-    Message,
+    FileConversation,
+    FileMessage,
     content_of,
     file_mention,
     tool_result,
@@ -61,7 +61,7 @@ class Claude(JsonReader):
         nodes = linked(messages, "uuid", "parent_message_uuid", "created_at")
         branch = current_branch(nodes, record.get("current_leaf_message_uuid"))
         own_id = first_of(record, "conversation_id", "id", "uuid")
-        conversation = Conversation.of("claude", own_id, record.get("created_at"))
+        conversation = FileConversation.of("claude", own_id, record.get("created_at"))
         conversation.order = self.options.order
         yield from conversation.read(where, branch.messages, _message, record.get("name"))
         yield from branch.skipped(where)
@@ -76,7 +76,7 @@ def _by_time(messages: list[Json]) -> list[Json]:
     return messages
 
 
-def _message(fields: Json) -> Message:
+def _message(fields: Json) -> FileMessage:
     if (role := _ROLES.get(str(fields.get("sender")).lower())) is None:
         raise BadRecordError("its sender is neither human nor assistant")
     # Where there are blocks, `text` repeats them with the reasoning and notices mixed in.
@@ -88,7 +88,7 @@ def _message(fields: Json) -> Message:
     texts = [str(block.get("text") or "") for block in blocks if block.get("type") == "text"]
     plain = {"role": role, "content": content_of([*texts, *files])}
     former = None if body == plain else plain
-    return Message(body, fields.get("uuid"), fields.get("created_at"), id_body=former)
+    return FileMessage(body, fields.get("uuid"), fields.get("created_at"), id_body=former)
 
 
 def _read_blocks(blocks: list[Json], role: str) -> Iterator[Json | str]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from memory_service.importers.conversations import (
-    Conversation,
-    Message,
+    FileConversation,
+    FileMessage,
     content_of,
     file_mention,
     tool_result,
@@ -43,7 +43,7 @@ class LibreChat(JsonReader):
         messages = _flattened(objects_in(record, "messagesTree") or objects_in(record, "messages"))
         branch = current_branch(linked(messages, "messageId", "parentMessageId", "createdAt"))
         started = next(filter(None, (message.get("createdAt") for message in messages)), None)
-        conversation = Conversation.of("librechat", record["conversationId"], started)
+        conversation = FileConversation.of("librechat", record["conversationId"], started)
         conversation.order = self.options.order
         convert = partial(_message, ids_as_plain_chat(record, "messageId", self.options.order))
         yield from conversation.read(where, branch.messages, convert, record.get("title"))
@@ -60,7 +60,7 @@ def _flattened(roots: list[Json]) -> list[Json]:
     return messages
 
 
-def _message(former_ids: dict[str, tuple[str, ...]], fields: Json) -> Message:
+def _message(former_ids: dict[str, tuple[str, ...]], fields: Json) -> FileMessage:
     if fields.get("error") is True:
         raise BadRecordError("an error message", routine=True)
     # `sender` is any name that the user gave the model.
@@ -70,7 +70,7 @@ def _message(former_ids: dict[str, tuple[str, ...]], fields: Json) -> Message:
     files = [file_mention(file.get("filename")) for file in objects_in(fields, "files")]
     body = {"role": "user" if by_user else "assistant", "content": content_of([*blocks, *files])}
     own_id = fields.get("messageId")
-    return Message(body, own_id, fields.get("createdAt"), None, former_ids.get(str(own_id), ()))
+    return FileMessage(body, own_id, fields.get("createdAt"), None, former_ids.get(str(own_id), ()))
 
 
 def _read_part(part: Json, number: int, by_user: bool) -> Iterator[Json | str]:

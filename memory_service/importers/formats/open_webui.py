@@ -9,8 +9,8 @@ from html import unescape
 
 from memory_service.domain.messages.pieces import as_text
 from memory_service.importers.conversations import (
-    Conversation,
-    Message,
+    FileConversation,
+    FileMessage,
     content_of,
     file_mention,
     tool_result,
@@ -63,7 +63,7 @@ class OpenWebUi(MultiUserReader):
         own_id = record.get("id") or chat.get("id") or _id_by_opening(nodes)
         started = unix_time(record.get("created_at") or chat.get("timestamp"))
         convert = partial(_message, ids_as_plain_chat(record, "id", self.options.order))
-        conversation = Conversation.of("open-webui", own_id, started)
+        conversation = FileConversation.of("open-webui", own_id, started)
         title = record.get("title") or chat.get("title")
         yield from conversation.read(where, branch.messages, convert, title)
         yield from branch.skipped(where)
@@ -83,7 +83,7 @@ def _node(key: str, message: Json) -> Node:
     return Node(str(message.get("parentId")), message | {"id": key}, message.get("timestamp"))
 
 
-def _message(former_ids: dict[str, tuple[str, ...]], fields: Json) -> Message:
+def _message(former_ids: dict[str, tuple[str, ...]], fields: Json) -> FileMessage:
     content = fields.get("content") or ""
     blocks = content if isinstance(content, list) else [str(content)]
     if fields.get("role") == "assistant" and isinstance(content, str):
@@ -94,7 +94,7 @@ def _message(former_ids: dict[str, tuple[str, ...]], fields: Json) -> Message:
     ]
     body = {"role": fields.get("role"), "content": content_of([*blocks, *files])}
     own_id, time = fields.get("id"), unix_time(fields.get("timestamp"))
-    return Message(body, own_id, time, former_ids=former_ids.get(str(own_id), ()))
+    return FileMessage(body, own_id, time, former_ids=former_ids.get(str(own_id), ()))
 
 
 def _read_output(items: list[Json]) -> Iterator[Json | str]:
