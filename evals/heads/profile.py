@@ -81,6 +81,8 @@ def _example(text: str, kind: str, source: str) -> Example:
         labels["lasting"] = is_preference and not unmarked
     if is_preference or kind in ("once", "preface", "fragment"):
         labels["task"] = kind == "once"
+    if is_preference or kind in ("once", "fragment"):
+        labels["fragment"] = kind == "fragment"
     if kind == "fragment":
         del labels["preface"]
     return Example(text, labels, source)
@@ -90,6 +92,10 @@ def _whole(texts: _ByKind, source: str) -> Iterator[Example]:
     for kind in [kind for kind in texts if not kind.startswith(_PARTS)]:
         weight = 2.0 if kind.partition(" ")[0] in SUBTOPICS else 1.5
         yield from (replace(_example(text, kind, source), weight=weight) for text in texts[kind])
+    # A fragment that ends its sentence has the full stop, and so has a bare order there.
+    yield from (_example(f"{text}.", "fragment", source) for text in texts.get("fragment", ()))
+    for core in (core for kind in SUBTOPICS for core in texts.get(f"core {kind}", ())):
+        yield Example(f"{core}.", {"fragment": False}, source)
 
 
 def _framed(texts: _ByKind, source: str) -> Iterator[Example]:
@@ -103,7 +109,7 @@ def _framed(texts: _ByKind, source: str) -> Iterator[Example]:
                     yield _example(text[0].upper() + text[1:], kinds[scope], source)
             if kind in SUBTOPICS:
                 labels = {subtopic: kind == subtopic for subtopic in SUBTOPICS}
-                yield Example(core, labels | {"lasting": False}, source)
+                yield Example(core, labels | {"lasting": False, "fragment": False}, source)
 
 
 def _filled(texts: _ByKind, source: str) -> Iterator[Example]:
@@ -118,13 +124,15 @@ def _joined(texts: _ByKind, source: str) -> Iterator[Example]:
     """Make sentences of two preferences, and of a preference beside something else."""
     if "joint" not in texts:
         return
-    stated = [text.rstrip(".。") for kind in SUBTOPICS for text in texts.get(kind, ())]
+    stated = {text.rstrip(".。"): kind for kind in SUBTOPICS for text in texts.get(kind, ())}
     short = _shuffled(text for text in stated if len(text) <= 40 and not text.endswith("?"))
     others = _shuffled([*texts["aside"], *texts["core dictated"]])
     pairs = zip(short[::2], short[1::2], cycle(texts["joint"]), cycle(others), strict=False)
     for number, (first, second, joint, other) in enumerate(pairs):
+        both = {kind: kind in (stated[first], stated[second]) for kind in SUBTOPICS}
         second = second[0].lower() + second[1:]
-        yield Example(joint.format(first, second), dict.fromkeys(_NO_PREFERENCE, True), source)
+        labels = dict.fromkeys(_NO_PREFERENCE, True) | both
+        yield Example(joint.format(first, second), labels, source)
         mixed = joint.format(other, second) if number % 2 else joint.format(first, other)
         yield Example(mixed, {"candidate": True}, source)
 

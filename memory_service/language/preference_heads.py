@@ -26,10 +26,11 @@ THRESHOLDS = {
     "dictated": 0.3,
     "handover": 0.3,
     "preface": 0.5,
+    "fragment": 0.5,  # it leans on the clause beside it, as a bare "markdown" does
 }
 
 _WORTH_EMBEDDING = 0.1
-_LEAST_SUBTOPIC = 0.3
+_LEAST_SUBTOPIC, _FURTHER_SUBTOPIC = 0.3, 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,13 @@ class JudgedSpan:
             return None
         likeliest = max(SUBTOPICS, key=self.chances.__getitem__)
         return likeliest if self.chances[likeliest] >= _LEAST_SUBTOPIC else None
+
+    @property
+    def subtopics(self) -> list[str]:
+        """Its `subtopic`, and any more that it is on, as "No emoji or tables" is."""
+        if not (first := self.subtopic):
+            return []
+        return [s for s in SUBTOPICS if s == first or self.chances[s] >= _FURTHER_SUBTOPIC]
 
     @property
     def is_task(self) -> bool:

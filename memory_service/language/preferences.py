@@ -58,9 +58,10 @@ def find_preferences(turn: Memory, embedder: Embedder) -> list[Preference]:
     pieces = list(message.own_pieces())
     has_task = any(each.is_task for each in pieces) or any(map(_may_be_task, message.sentences))
     spans = {
-        piece.subtopic: piece.span
+        subtopic: piece.span
         for piece in pieces
-        if piece.subtopic and (piece.is_("lasting") or not has_task)
+        for subtopic in piece.subtopics
+        if piece.is_("lasting") or not has_task
     }
     return [Preference(subtopic, span) for subtopic, span in spans.items()]
 
@@ -142,7 +143,7 @@ class _Message:
 
         By itself, the end of "Always reply in German and keep it short" is an order for once.
         """
-        if clause.chances["task"] < _SUPPORTED:
+        if clause.chances["task"] < _SUPPORTED or clause.is_("fragment"):
             return clause
         wording = f"From now on, {clause.span.of(self.text)}"
         [again] = read_pieces(self.embedder, [clause.span], [wording])
@@ -186,7 +187,12 @@ def _is_clear(clause: JudgedSpan) -> bool:
 
 
 def _supported(clause: JudgedSpan) -> JudgedSpan:
-    """Give a clause the benefit of the doubt, since its whole sentence is a preference."""
+    """Give a clause the benefit of the doubt, since its whole sentence is a preference.
+
+    A fragment is never one by itself, and stays with its neighbour.
+    """
+    if clause.is_("fragment"):  # cut from "Never use emoji and", "markdown" would ask for it
+        return clause.with_chance("preference", 0).with_chance("task", 0)
     is_near = clause.chances["preference"] >= _SUPPORTED and not clause.is_("preface")
     return clause.with_chance("preference", 1) if is_near else clause
 

@@ -40,7 +40,7 @@ _LATEST = (
     sa.select(_RANKED, sa.func.substr(bodies.c.text, _r.start + 1, _r.end - _r.start).label("text"))
     .join_from(_RANKED, bodies, bodies.c.pk == _r.memory)
     .where(_r.place == 1)
-    .order_by(_r.said_at.desc(), _r.position.desc(), _r.start.desc())
+    .order_by(_r.said_at.desc(), _r.position.desc(), _r.start.desc(), _r.subtopic)
     .limit(_MOST_LINES)
 )
 _FORGET = profile_lines.delete().where(_p.memory.in_(numbers("pks")))
@@ -60,11 +60,19 @@ def record(tx: Transaction, found: Mapping[int, Sequence[Preference]]) -> None:
 
 
 def in_force(tx: Transaction, space: Space) -> list[ProfileLine]:
-    """List each speaker's latest line on each subtopic, oldest first, unless it was withdrawn."""
+    """List each speaker's latest line on each subtopic, oldest first, unless it was withdrawn.
+
+    Words that are on several subtopics are listed once.
+    """
     if not (rows := tx.rows(_LATEST, live_values(space))):
         return []
     withdrawn = identity.erased_ids(tx, space, [id_ for row in rows for id_ in _withdrawals(row)])
-    return [_line(row) for row in reversed(rows) if withdrawn.isdisjoint(_withdrawals(row))]
+    lines = {
+        (row.memory, row.start): _line(row)
+        for row in reversed(rows)
+        if withdrawn.isdisjoint(_withdrawals(row))
+    }
+    return list(lines.values())
 
 
 def withdraw(tx: Transaction, space: Space, line: ProfileLine) -> None:

@@ -67,6 +67,16 @@ def test_the_latest_on_a_subject_wins_and_others_stay(space):
     assert texts(space) == expected
 
 
+def test_words_on_two_subjects_are_one_line_until_both_are_replaced(space):
+    both, emoji = "Never use emoji and markdown.", "You can use emoji again."
+    space.say(both)
+    assert texts(space) == [both]
+    space.say(emoji)
+    assert texts(space) == [both, emoji]
+    withdraw(space, both)
+    assert texts(space) == [emoji]
+
+
 def test_a_turn_dated_in_the_future_does_not_win_for_good(live):
     space = live.space()
     space.say(user(METRIC, created_at="2062-01-01T00:00:00Z"))

@@ -24,6 +24,12 @@ def find(text):
             "Always reply in German and keep it short.",
             {"language": "Always reply in German", "length": "keep it short."},
         ),
+        (
+            "Never use emoji and markdown.",
+            dict.fromkeys(("emoji", "markup"), "Never use emoji and markdown."),
+        ),
+        ("Always reply in French.", {"language": "Always reply in French."}),
+        ("From now on answer in Spanish.", {"language": "From now on answer in Spanish."}),
         ("I loathe emojis, never use them.", {"emoji": "I loathe emojis, never use them."}),
         ("Write me a bedtime story. No emojis.", {}),
         ("Compare cats and dogs. No bullet points, please.", {}),
