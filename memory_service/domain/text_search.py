@@ -1,10 +1,15 @@
-"""Finding a string in a text, whatever the case and however an accent is encoded."""
+"""Finding a string in a text, whatever the case and however a letter is encoded."""
 
+import json
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from unicodedata import normalize
 
 from memory_service.domain.memory import Span
+
+# Tool calls and results are often JSON that spells "Zoë" as "Zo\u00eb", or JSON inside that.
+_ESCAPES = re.compile(r"(?:(?<!\\)\\++u[0-9a-fA-F]{4})+")
 
 
 def fold(text: str) -> str:
@@ -17,7 +22,7 @@ def fold(text: str) -> str:
 
 
 def searcher(q: str) -> Callable[[str], bool]:
-    """Make the test of whether a text holds `q`, for use on many texts.
+    """Make the test of whether a text holds `q`, as it stands or in JSON's escapes.
 
     Composing accents is up to fifty times slower than taking them apart, in Indic scripts. So a
     text is folded only if it holds `q` with both taken apart.
@@ -30,11 +35,15 @@ def searcher(q: str) -> Callable[[str], bool]:
             return wanted in text.lower()
         return apart in normalize("NFD", _uncased(text)) and wanted in fold(text)
 
-    return holds
+    return lambda text: holds(text) or ("\\u" in text and holds(_ESCAPES.sub(_unescaped, text)))
 
 
 def find_span(text: str, q: str) -> Span | None:
     """Find where a text first holds `q`, counted in the text's own characters."""
+    return _first_span(text, q) or _first_span(text, json.dumps(q)[1:-1])
+
+
+def _first_span(text: str, q: str) -> Span | None:
     wanted = fold(q)
     if (start := fold(text).find(wanted)) < 0:
         return None
@@ -46,6 +55,11 @@ def find_span(text: str, q: str) -> Span | None:
     last = bisect_left(places, end, key=folded_length)
     last = bisect_right(places, folded_length(last), last, key=folded_length) - 1  # its accents
     return Span(bisect_right(places, start, key=folded_length) - 1, last)
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    units = bytes.fromhex(escapes[0].replace("\\", "").replace("u", ""))
+    return units.decode("utf-16-be", errors="replace")
 
 
 def _uncased(text: str) -> str:

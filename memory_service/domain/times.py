@@ -45,8 +45,13 @@ def to_iso_with_offset(moment: datetime) -> str:
 
 
 def from_iso(text: str) -> datetime:
-    """Read ISO 8601 and keep its offset. Of `Z`, `-00:00` and `+00:00`, only the last is one."""
+    """Read ISO 8601 and keep its offset. Of `Z`, `-00:00` and `+00:00`, only the last is one.
+
+    A date alone gets the offset 0, so that it stays the same day in every zone.
+    """
     moment = datetime.fromisoformat(text)
+    if len(text) <= len("2024-03-04"):
+        return with_offset(as_utc(moment), 0)
     if moment.tzinfo is UTC and text.endswith(("+00:00", "+0000", "+00")):
         return with_offset(moment, 0)
     return moment if moment.tzinfo else as_utc(moment)

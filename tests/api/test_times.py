@@ -35,6 +35,15 @@ def test_a_quote_has_its_writers_day_or_else_the_spaces(live, created_at, zone, 
     assert space.listed()[0]["created_at"] == f"{in_utc:%Y-%m-%dT%H:%M:%S}Z"
 
 
+def test_a_date_alone_is_that_day_in_every_zone(live):
+    space = live.space()
+    space.note("A heron.", created_at="2026-03-04")
+    ok(space.request("PATCH", json={"timezone": "America/Los_Angeles"}))
+    assert quoted_day(space) == "Wed 2026-03-04"
+    assert "Today is Wed 2026-03-25" in space.recall("heron", now="2026-03-25")["context"]
+    assert space.listed()[0]["created_at"] == "2026-03-04T00:00:00Z"
+
+
 def test_the_offset_outlives_an_edit_and_an_export(service, space):
     space.note("A crane.", id="n", created_at="2026-03-03T19:30:00-08:00", wait=False)
     ok(space.request("PATCH", "/memories/n", {"text": "A heron."}))

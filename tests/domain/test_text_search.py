@@ -1,3 +1,4 @@
+import json
 import sys
 
 import pytest
@@ -21,6 +22,8 @@ def test_every_letter_of_every_script_is_found_in_its_other_cases():
         ("ﬁ İZMİR'de", "izmir", "İZMİR"),
         ("e\u0301 cafe\u0301 noir", "CAFÉ", "cafe\u0301"),
         ("cafe\u0301", "cafe", None),
+        ('{"who": "Zo\\u00eb"}', "zoë", "Zo\\u00eb"),
+        ('{"who": "Zo\\u00eb"}', "u00EB", "u00eb"),
         ("한국", "하", None),
         ("वह \u095bरा", "ज\u093cरा", "\u095bरा"),
     ],
@@ -36,3 +39,10 @@ def test_a_span_holds_what_was_searched_for(before, q, after):
     text = before + q.upper() + after
     assert searcher(q)(text)
     assert fold(q) in fold(find_span(text, q).of(text))
+
+
+@given(st.text(), st.text("Zoëé王Ж😀 ", min_size=1))
+def test_words_are_found_in_json_however_often_it_was_escaped(before, q):
+    once = json.dumps({"text": f"{before} {q}"})
+    assert searcher(q.upper())(once)
+    assert searcher(q.upper())(json.dumps(once))
