@@ -76,7 +76,7 @@ def _decode(name: str, chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
             raise _not_text(name) from None
         raise InvalidError(
             f"{name} is not valid {(used if used.startswith('utf') else encoding).upper()}. "
-            "Name its encoding, as in --encoding windows-1252."
+            "Import it by itself and name its encoding, as in --encoding windows-1252."
         ) from None
     yield newlines.decode("", final=True)
 
@@ -84,5 +84,6 @@ def _decode(name: str, chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
 def _not_text(name: str) -> InvalidError:
     return InvalidError(
         f"{name} is not a text file. Import JSON, text, Markdown, HTML or a zip. "
-        "If it is text, save it as UTF-8 or name its encoding, as in --encoding utf-16-le."
+        "If it is text, save it as UTF-8, or import it by itself with --encoding utf-16-le or "
+        "whichever it is in."
     )
