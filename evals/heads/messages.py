@@ -12,16 +12,17 @@ from random import Random
 
 from evals.heads.groups import Corpus, Example, Group, Line, written_lines
 from evals.heads.weak_labels import weakly_labelled
-from memory_service.language.messages import MessageChances, PassageChances
+from memory_service.language.messages import ABOUT_USER_CHANCE, MessageChances, PassageChances
 from memory_service.text.pronouns import in_first_person
 
-_MESSAGE_HEADS = tuple(each.name for each in fields(MessageChances))
+_MESSAGE_HEADS = tuple(each.name for each in fields(MessageChances) if each.name != "about_user")
 _PASSAGE_HEADS = tuple(each.name for each in fields(PassageChances))
 _NEEDS_MEMORY = {"small_talk": False, "general": False}
 _ASKS_A_FACT = _NEEDS_MEMORY | {"asks_advice": False}
 # Heads with few examples of a yes, which count for more.
 _RARE = ("broad", "last_time", "asks_assistant", "asks_request", "asks_when", "asks_present")
 _VARIED = 0.25  # the share of the written messages that gets each kind of variation
+_SHORT_MESSAGE = 120  # characters
 _SPEAKERS = ("Ana", "Tom", "Mei", "Yusuf", "Katrin", "Joe", "Ines")
 
 _UNSURE = "?asks_present ?asks_past ?asks_when ?asks_advice"
@@ -70,6 +71,23 @@ def english_examples(_: Corpus) -> list[Example]:
         for folder in ("messages", "passages", "sentences")
         for line in written_lines(folder)
     ]
+
+
+def about_user_examples(corpus: Corpus) -> list[Example]:
+    """The written cases, with every other message as a case of a no."""
+    own = list(written_lines("about_user"))
+    hasty = [replace(line, text=line.text.lower().rstrip(".?？")) for line in own]
+    texts = {line.text.lower() for line in (*own, *hasty)}
+    written = (
+        Example(line.text, {"about_user": line.kind == "yes"}, line.source, weight=2.0)
+        for line in (*own, *hasty)
+    )
+    others = (
+        Example(each.text, {"about_user": False}, each.source)
+        for each in message_examples(corpus)
+        if each.text.lower() not in texts and len(each.text) <= _SHORT_MESSAGE
+    )
+    return [*written, *others]
 
 
 def digest(text: str) -> str:
@@ -162,4 +180,10 @@ PASSAGES = Group(
     name="passages", thresholds=dict.fromkeys(_PASSAGE_HEADS, 0.5), examples=passage_examples
 )
 ENGLISH = Group(name="english", thresholds={"english": 0.5}, examples=english_examples, hidden=0)
-GROUPS = (MESSAGES, PASSAGES, ENGLISH)
+ABOUT_USER = Group(
+    name="about_user",
+    thresholds={"about_user": ABOUT_USER_CHANCE},
+    examples=about_user_examples,
+    ngrams=False,
+)
+GROUPS = (MESSAGES, ABOUT_USER, PASSAGES, ENGLISH)

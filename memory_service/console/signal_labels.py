@@ -56,6 +56,7 @@ _SIGNALS = {
         "event": "Tells of an event",
         "statement": "States something",
         "taste": "Tells a lasting fact or a liking",
+        "about_user": "A lasting fact, for a query that asks for them all",
         "only_asks": "Only asks a question",
         "note": "A note that matches",
     },

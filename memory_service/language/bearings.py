@@ -42,6 +42,11 @@ class Bearings:
         bearing: Floats = self.directions @ (odds / (1 + odds.sum()))
         return bearing
 
+    def of_every_area(self) -> Floats:
+        """Give the unit direction of what people tell of themselves, in whatever area."""
+        total: Floats = self.directions.sum(axis=1)
+        return total / np.float32(np.linalg.norm(total))
+
 
 @cache
 def load_bearings() -> Bearings:

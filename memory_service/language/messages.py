@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from memory_service.language.heads import Floats, load_heads
 
+ABOUT_USER_CHANCE = 0.7  # high, since a wrong yes puts other facts in the place of the answer
 _SHORT_BYTES, _LONG_BYTES = 80, 250
 
 
@@ -25,6 +26,11 @@ class MessageChances:
     asks_present: float = 0.0  # "Where do I work now?"
     asks_past: float = 0.0  # "What was my first job?"
     asks_advice: float = 0.0  # "Suggest a dinner place.": tastes and constraints could shape it
+    about_user: float = 0.0  # "What do you know about me?": it asks for every lasting fact
+
+    @property
+    def wants_every_fact(self) -> bool:
+        return self.about_user > ABOUT_USER_CHANCE
 
     @property
     def needs_no_memory(self) -> float:
@@ -45,6 +51,7 @@ class PassageChances:
 def read_message(text: str, vector: Floats) -> MessageChances:
     """Judge one message."""
     by_head = load_heads("messages").chances([text], vector[None])
+    by_head |= load_heads("about_user").chances([text], vector[None])
     return MessageChances(**{head: float(chance) for head, [chance] in by_head.items()})
 
 

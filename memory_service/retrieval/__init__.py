@@ -6,8 +6,8 @@
 2. `index_lists` fetches ranked lists from the index.
 3. `evidence` lines up what those lists and the database say about each candidate.
 4. `signals` measures the candidates, and `scorer` weighs the signals into raw scores.
-   `episodes` raises the turns that belong with the best one, and `breadth` those of other
-   sessions for a broad query.
+   `episodes` raises the turns that belong with the best one, `breadth` those of other sessions
+   for a broad query, and `about_user` the lasting facts for a query that wants them all.
 5. `selection` picks the best candidates, and the part of each to quote.
 6. `reranking` asks a cross-encoder too, for `effort: "thorough"`.
 7. `prompt_mode` keeps only what helps with a message, for `mode: "prompt"`.

@@ -19,7 +19,7 @@ _BEHIND = 0.01  # how far a companion's raw score is below the best result's
 def episode_boosts(evidence: Evidence, raw_scores: Values) -> Values:
     """Give what to add to each raw score, so that the best result's episode follows it."""
     boosts = np.zeros(evidence.count)
-    if not evidence.intent.is_broad:
+    if not (evidence.intent.is_broad or evidence.kind.wants_every_fact):
         best = int(raw_scores.argmax())
         others = [place for place in _episode(evidence, best) if place != best]
         boosts[others] = np.maximum(raw_scores[best] - _BEHIND - raw_scores[others], 0)

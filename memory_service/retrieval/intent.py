@@ -50,7 +50,7 @@ class Intent:
     @property
     def is_broad(self) -> bool:
         """Whether it asks about a whole subject, which several sessions may have taken up."""
-        return self.kind.broad > _RARE_KIND
+        return self.kind.broad > _RARE_KIND and not self.kind.wants_every_fact
 
     @property
     def blend(self) -> tuple[float, float, float]:

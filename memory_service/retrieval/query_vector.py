@@ -91,7 +91,11 @@ class QueryEmbedder:
             by_chosen = self._beside.submit(by_chosen).result  # on an idle core, in case it counts
         plain = self._embedders.multilingual.query(spoken)
         kind = read_message(spoken, plain)
-        bearing = kind.asks_advice * load_bearings().of(plain)
+        bearings = load_bearings()
+        if kind.wants_every_fact:
+            everything = self._direction(plain, bearings.of_every_area(), first=True)
+            return QueryVector(everything, everything, 0, kind)
+        bearing = kind.asks_advice * bearings.of(plain)
         multilingual = self._direction(plain, bearing, first=True)
         share = reads_it * float(np.dot(_SHARES, blend_of(query, kind)))
         if share < _LEAST_SHARE or kind.small_talk > 0.5:  # the chosen model would only cost time

@@ -10,6 +10,7 @@ import structlog
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from memory_service.domain.errors import SetupError
+from memory_service.retrieval.about_user import LEAST_RAW_SCORE, about_user_boosts
 from memory_service.retrieval.breadth import breadth_boosts
 from memory_service.retrieval.episodes import episode_boosts
 from memory_service.retrieval.evidence import Evidence, Values
@@ -18,7 +19,7 @@ from memory_service.retrieval.signals import SIGNALS, measure_signals
 
 BUILT_IN = Path(__file__).with_name("weights.json")
 _LEADERS = 3
-_RULES = {"episode": episode_boosts, "breadth": breadth_boosts}
+_RULES = {"episode": episode_boosts, "breadth": breadth_boosts, "about_user": about_user_boosts}
 # Only weights that were fitted to an earlier release's signals and model name this signal.
 _EARLIER_RELEASE = b'"refers_to_date"'
 
@@ -89,9 +90,13 @@ class Scorer(_Frozen):
         raw_scores = weighed.sum(axis=0)
         return np.vstack([weighed, *(rule(evidence, raw_scores) for rule in _RULES.values())])
 
-    def prompt_floor(self, evidence: Evidence) -> float:
-        """Give the query's floor. With no vector, raw scores are on another scale and have none."""
-        return float(np.dot(self.prompt_floors, evidence.intent.blend)) if evidence.vector else -inf
+    def prompt_cuts(self, evidence: Evidence, calibration: Calibration) -> tuple[float, float]:
+        """Give the lowest score and the lowest raw score that prompt mode quotes for a query."""
+        if evidence.kind.wants_every_fact:
+            return 0, LEAST_RAW_SCORE
+        if not evidence.vector:  # raw scores are then on another scale
+            return calibration.prompt_cut, -inf
+        return calibration.prompt_cut, float(np.dot(self.prompt_floors, evidence.intent.blend))
 
     def explain(self, contributions: Values, result: Selected) -> dict[str, float]:
         """Give each signal's share of a rank, the largest first.

@@ -247,9 +247,9 @@ class Recall:
                 degraded.append("reranker")
         for part in degraded:
             DEGRADED.labels(part).inc()
-        least, floor = query.min_score, -inf
+        cut, floor = 0.0, -inf
         if query.mode == "prompt":
-            least, floor = max(least, calibration.prompt_cut), self.scorer.prompt_floor(evidence)
+            cut, floor = self.scorer.prompt_cuts(evidence, calibration)
         found: Iterator[Found] = (
             Found(
                 memory=result.excerpt.memory,
@@ -260,7 +260,7 @@ class Recall:
                 else None,
             )
             for result, score in zip(results, calibration.scores(evidence, results), strict=True)
-            if score >= least and result.raw_score >= floor
+            if score >= max(query.min_score, cut) and result.raw_score >= floor
         )
         if query.mode == "search":
             return Ranking(tuple(islice(found, query.limit)), tuple(degraded))

@@ -52,6 +52,16 @@ def prompted(space, message, **fields):
 
 
 @pytest.mark.parametrize(
+    "message", ["What all do you know about me by now?", "Was weißt du alles von mir?"]
+)
+def test_asking_for_all_that_is_known_brings_the_users_facts(months, message):
+    snippets = prompted(months, message)["snippets"]
+    assert set(months.ids["gluten"]) <= {each["id"] for each in snippets}
+    assert {each["role"] for each in snippets} == {"user"}
+    assert "requests" not in {each["session"] for each in snippets}
+
+
+@pytest.mark.parametrize(
     "message",
     [
         "Thanks!",
