@@ -155,12 +155,13 @@ def test_many_recalls_leak_no_threads_descriptors_or_memory_and_call_nobody(star
         for number in range(recalls):
             space.recall(f"heron {number % 50}")
         gc.collect()
+        sys._clear_type_cache()  # which slowly fills with up to 4,096 copies of attributes' names
         return threading.active_count(), process.num_fds(), sys.getallocatedblocks()
 
-    threads, descriptors, objects = zip(*map(held_after, (50, 200, 200)), strict=True)
+    threads, descriptors, objects = zip(*map(held_after, (100, 200, 200)), strict=True)
     assert threads[-1] <= threads[0] + 2
     assert descriptors[-1] <= descriptors[0] + 8
-    # A leak grows in both rounds, and a cache of another test's service in one at most.
+    # A leak grows in both rounds, and a cache that fills in one at most.
     assert min(objects[1] - objects[0], objects[2] - objects[1]) <= 2 * 200
     opened = set(process.net_connections()) - earlier
     assert {connection.raddr.ip for connection in opened if connection.raddr} == {"127.0.0.1"}
