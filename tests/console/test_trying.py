@@ -34,7 +34,8 @@ def test_recall_shows_the_block_and_the_signals_that_the_api_gives(live, visit):
 
 
 def test_every_signal_is_described():
-    assert signal_labels.DESCRIBED.keys() == {*SIGNALS, "episode", "breadth", "about_user", "reranker"}
+    others = {"episode", "breadth", "about_user", "reranker"}
+    assert signal_labels.DESCRIBED.keys() == {*SIGNALS, *others}
 
 
 def test_a_hit_marks_the_querys_words_and_the_request_that_its_quote_leaves_out(live, visit):
