@@ -26,7 +26,7 @@ Speaker = Literal["user", "assistant", "tool"]
 Chances = Mapping[str, float]
 
 GROUPS = ("requests", "screen", "joints")
-# That of `request` is the highest at which held-out sources lose 85% of their English requests.
+# `request` is the highest that leaves out 85% of the English requests in held-out sources.
 THRESHOLDS = {"request": 0.28, "order": 0.5, "steers": 0.9, "statement": 0.5}
 # Tools and the assistant write a lot, and seldom a request. Their sentences reach the model only
 # if the `screen` group, which reads n-grams alone, gives them this chance.
