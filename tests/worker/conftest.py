@@ -9,6 +9,7 @@ from memory_service.server.logs import configure_logs
 from memory_service.settings import Settings
 from tests.live import ok, running
 from tests.scripted_llm import scripted_llm
+from tests.worker.reviewed import Reviewed
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +70,13 @@ def logged(capfd, monkeypatch):
         configure_logs("json")
     yield lambda: log.getvalue() + "".join(capfd.readouterr())
     structlog.configure(**before)
+
+
+@pytest.fixture
+def begin(with_llm, llm):
+    return lambda **values: Reviewed(with_llm(**values), llm)
+
+
+@pytest.fixture
+def reviewed(begin):
+    return begin()

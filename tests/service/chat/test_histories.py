@@ -1,7 +1,5 @@
 """Each turn is stored once, whatever the client does with its history."""
 
-import json
-import re
 from concurrent.futures import ThreadPoolExecutor
 from threading import current_thread, main_thread
 
@@ -9,64 +7,10 @@ import pytest
 import sqlalchemy as sa
 
 from memory_service.domain.memory import Draft
-from memory_service.service.keys import ANYONE
 from memory_service.store import writes
 from memory_service.store.spaces import Spaces
-from tests.chatting import assistant, chat_service, dialogue, sessions_of, user
-from tests.live import FakeClock, ok
-
-CLOCK = FakeClock()
-TALK = ("I moved to Porto.", "Lovely.", "My seat is 4471.", "Keep it safe.", "I will.", "Good.")
-named_or_not = pytest.mark.parametrize("session", [None, "s"])
-
-
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
-def live(request, embedder, tmp_path_factory):
-    url = request.param == "postgresql" and request.getfixturevalue("postgres").new_database()
-    data, options = tmp_path_factory.mktemp("data"), {"worker": False, "clock": CLOCK}
-    with chat_service(data, embedder, options, database_url=url or None) as (live, _):
-        yield live
-
-
-class Talk:
-    def __init__(self, live):
-        self.chat, self.space = live.runtime.services.chat, live.space()
-
-    def begin(self, history, **options):
-        return self.chat.begin(ANYONE.reading(self.space.name), history, **options)
-
-    def send(self, history, answer, **options):
-        """With no answer, the model failed."""
-        exchange = self.begin(history, **options)
-        if answer and exchange.slot:
-            self.chat.finish(
-                exchange.slot, assistant(answer) if isinstance(answer, str) else answer
-            )
-        return exchange
-
-    def play(self, *texts, window=None, **options):
-        """A conversation whose client sends the latest `window` turns, or all."""
-        for n in range(1, len(texts), 2):
-            self.send(dialogue(*texts[:n])[-(window or n) :], texts[n], **options)
-
-    def path_of(self, text):
-        return next(f"/memories/{m['id']}" for m in self.space.listed() if m["text"] == text)
-
-    def erase(self, path):
-        ok(self.space.request("DELETE", path))
-
-    @property
-    def sessions(self):
-        return sessions_of(self.space)
-
-    @property
-    def texts(self):
-        return [text for texts in self.sessions for text in texts]
-
-
-@pytest.fixture
-def talk(live):
-    return Talk(live)
+from tests.chatting import assistant, dialogue, user
+from tests.service.chat.talking import CLOCK, TALK, named_or_not
 
 
 @named_or_not
@@ -281,112 +225,6 @@ def test_a_turn_that_was_stored_before_it_would_be_redacted_is_recognised(live, 
         writes.add(tx, Spaces().find_or_create(tx, talk.space.name), [turn])
     talk.send(dialogue(secret, "Done.", "Thanks."), "Welcome.", session="s")
     assert talk.sessions == [[secret, "Done.", "Thanks.", "Welcome."]]
-
-
-def test_no_id_tombstone_or_audit_entry_is_the_same_for_the_same_erased_words(live):
-    def traces():
-        talk = Talk(live)
-        talk.play(*TALK, session="s")
-        talk.erase(talk.path_of(TALK[2]))
-        entry = ok(live.http.get("/v1/audit?limit=1000"))["items"][-1]
-        kept = f"{entry['target']} {talk.space.request('GET', '/export').text}"
-        return set(re.findall(r"[0-9a-f]{16,}", kept))
-
-    first, second = traces(), traces()
-    assert len(first) > 5
-    assert first.isdisjoint(second)
-
-
-@pytest.mark.parametrize("written", ["by chat", "by the API"])
-@pytest.mark.parametrize("change", ["erase", "edit"])
-@pytest.mark.parametrize("place", [0, 2, 5])
-def test_what_was_erased_or_edited_comes_back_through_no_history(talk, written, change, place):
-    if written == "by chat":
-        talk.play(*TALK, session="s")
-    else:
-        talk.space.say(*dialogue(*TALK), wait=False)
-    if change == "erase":
-        talk.erase(talk.path_of(TALK[place]))
-    else:
-        ok(talk.space.request("PATCH", talk.path_of(TALK[place]), {"text": "Withheld."}))
-    talk.send(dialogue(*TALK, "Next."), "Fine.")
-    kept = [*TALK[:place], *["Withheld."] * (change == "edit"), *TALK[place + 1 :]]
-    assert talk.sessions == [[*kept, "Next.", "Fine."]]
-
-    for session, lengths in (("s", (1, 3, 5)), (None, (3, 5)), ("other", ())):
-        for n in lengths:
-            talk.send(dialogue(*TALK[:n]), TALK[n], session=session)
-        talk.send(dialogue(*TALK, "Next.")[max(place - 1, 0) :], "Fine.", session=session)
-        talk.send(dialogue("Edited.", *TALK[1:], "Other."), "Fine.", session=session)
-    assert TALK[place] not in talk.texts
-
-
-def test_a_turn_that_was_corrected_twice_is_known_by_each_of_its_texts(talk):
-    talk.play(*TALK[:4], session="s")
-    path, versions = talk.path_of(TALK[2]), [TALK[2], "My seat is 44.", "I have a PIN."]
-    for text in versions[1:]:
-        ok(talk.space.request("PATCH", path, {"text": text}))
-    for text in versions:
-        talk.send(dialogue(*TALK[:2], text, TALK[3], "Next."), "Fine.", session="s")
-    assert talk.sessions == [[*TALK[:2], versions[-1], TALK[3], "Next.", "Fine."]]
-
-
-@pytest.mark.parametrize("again", [None, "s", "other"])
-def test_words_that_were_erased_can_be_said_again(talk, again):
-    texts = ["Yes please.", "Done.", "Thanks.", "Welcome."]
-    talk.play(*texts, session="s")
-    talk.erase("/sessions/s")
-    talk.play(*texts, session=again)
-    assert talk.sessions == [texts]
-
-
-@named_or_not
-def test_erased_words_can_be_said_again_later_in_their_conversation(talk, session):
-    talk.play(*TALK[:4], session=session)
-    for text in TALK[2:4]:
-        talk.erase(talk.path_of(text))
-    talk.send(dialogue(*TALK[:4], TALK[2]), TALK[3], session=session)
-    assert talk.sessions == [list(TALK[:4])]
-
-
-def test_an_answer_no_longer_names_its_question_once_that_is_erased(talk):
-    talk.play(*TALK[:2])
-    question = talk.space.listed()[0]["id"]
-    by_follows = {"metadata": json.dumps({"follows": question})}
-    assert [(m["text"], m["origin"]) for m in talk.space.listed(**by_follows)] == [
-        (TALK[1], "chat")
-    ]
-    talk.erase(f"/memories/{question}")
-    assert talk.space.listed(**by_follows) == []
-    assert question not in talk.space.request("GET", "/export").text
-
-
-@named_or_not
-def test_an_erased_session_stays_erased_while_the_conversation_goes_on(talk, session):
-    talk.play(*TALK, session="s")
-    talk.erase("/sessions/s")
-    talk.send(dialogue(*TALK[:3]), "So your PIN is 4471.", session=session)
-    assert talk.sessions == []
-    talk.send(dialogue(*TALK, "Next."), "Fine.", session=session)
-    talk.send(dialogue(*TALK, "Next.", "Fine.", "I will."), "Good.", session=session)
-    assert talk.sessions == [["Next.", "Fine.", "I will.", "Good."]]
-
-
-@pytest.mark.parametrize("path", ["", "/sessions/s"])
-def test_an_answer_is_dropped_if_its_question_was_erased_meanwhile(talk, path):
-    exchange = talk.begin([user("My seat is 4471.")], session="s")
-    talk.erase(path)
-    talk.chat.finish(exchange.slot, assistant("4471, noted."))
-    assert talk.sessions == []
-
-
-def test_an_export_carries_what_was_stored_and_erased(live, talk):
-    talk.play(*TALK)
-    talk.erase(talk.path_of(TALK[2]))
-    moved, lines = Talk(live), talk.space.request("GET", "/export").content
-    ok(moved.space.request("POST", "/import", content=lines))
-    moved.send(dialogue(*TALK, "Next."), "Fine.")
-    assert moved.sessions == [[*TALK[:2], *TALK[3:], "Next.", "Fine."]]
 
 
 @named_or_not
