@@ -13,6 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from memory_service.domain.errors import SetupError, UnavailableError
 
+SQLITE_POOL = 16  # connections that are kept open
 _BUSY_SECONDS = 30
 _SCRUB_ATTEMPTS, _SCRUB_MILLISECONDS = 10, 60
 _SETUP_LOCK, _USE_LOCK = 0x6D656D01, 0x6D656D02  # any numbers that all processes agree on
@@ -93,7 +94,7 @@ class Database:
             sa.URL.create("sqlite", database=str(path)),
             connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
             max_overflow=-1,
-            pool_size=16,
+            pool_size=SQLITE_POOL,
             pool_use_lifo=True,
             hide_parameters=True,
         )
