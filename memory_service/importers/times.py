@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from typing import Literal
 
 from memory_service.domain.times import as_utc, offset_of, with_offset
@@ -35,13 +35,12 @@ def read_time(value: object, order: DateOrder | None) -> datetime | None:
     with suppress(ValueError, ArithmeticError):
         if digits := _DIGITS_OF_A_DATE.fullmatch(str(value).strip()):
             year, month, day, hour, minute, second = (int(part or 0) for part in digits.groups())
-            return datetime(year, month, day, hour, minute, second, tzinfo=UTC)
+            return _zoned(datetime(year, month, day, hour, minute, second))  # noqa: DTZ001
         if (count := _as_number(value)) is not None:
             if count >= _LEAST_UNIX_TIME:
                 return _from_unix_time(count)
         elif isinstance(value, str):
-            moment = _from_text(value.strip(), order)
-            return with_offset(as_utc(moment), offset_of(moment) or None)
+            return _zoned(_from_text(value.strip(), order))
     raise BadRecordError("its time is not a full date with a known zone, as 2024-03-01T09:00Z is")
 
 
@@ -53,12 +52,22 @@ def unix_time(value: object) -> object:
     return value
 
 
-def time_in_ids(value: object, time: datetime | None) -> datetime | None:
+def time_in_ids(value: object, read: datetime | None) -> datetime | None:
     """Give the time that goes into a turn's id: any number as Unix time, as in release 0.1.0."""
     count = _as_number(value)
     with suppress(ValueError, ArithmeticError):
-        return time if count is None else _from_unix_time(count)
-    return time
+        return read if count is None else _from_unix_time(count)
+    return read
+
+
+def _zoned(moment: datetime) -> datetime:
+    """Keep a time's offset, and take one with no zone as UTC.
+
+    A date alone, to which spreadsheets add midnight, gets the offset 0. It is then the same day in
+    every zone.
+    """
+    is_date = moment.tzinfo is None and moment.time() == time.min
+    return with_offset(as_utc(moment), 0 if is_date else offset_of(moment) or None)
 
 
 def _as_number(value: object) -> float | None:

@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from memory_service.domain.errors import InvalidError
+from memory_service.domain.times import local_time, offset_of
 from memory_service.importers.records import BadRecordError
 from memory_service.importers.times import read_time
 
@@ -64,3 +65,16 @@ def test_day_and_month_are_never_guessed():
 @pytest.mark.parametrize("spelling", [20240314, 20240314.0, "20240314"])
 def test_eight_digits_are_a_day_not_a_count_of_seconds(spelling):
     assert read_time(spelling, None) == datetime(2024, 3, 14, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "day"),
+    [
+        *((date, 14) for date in ("2024-03-14", "14 March 2024", 20240314, "2024-03-14 00:00:00")),
+        ("2024-03-14T00:00:00Z", 13),
+        ("2024-03-14 02:00", 13),
+    ],
+)
+def test_a_date_alone_is_the_same_day_in_california(spelling, day):
+    moment = read_time(spelling, None)
+    assert local_time(moment, offset_of(moment), "America/Los_Angeles").day == day
