@@ -18,6 +18,7 @@ from memory_service.importers import files, unreadable
 from memory_service.importers.files import Member
 from memory_service.importers.formats import all_readers
 from memory_service.importers.json_records import read_json
+from memory_service.importers.notes import read_document
 from memory_service.importers.readers import Options, TextReader
 from memory_service.importers.records import (
     AmbiguousError,
@@ -83,6 +84,7 @@ class _Walk:
             raise InvalidError(f"{name} is empty.")
         if not source.head:
             yield Skipped(name, "empty", routine=True)
+            yield from read_document(path, ())  # it may have had paragraphs that are now outdated
             return
         for record in self._records(source):
             if is_member and isinstance(record, NewMemory | Title | ExportRecord | Skipped):

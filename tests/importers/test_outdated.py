@@ -48,6 +48,13 @@ def test_other_documents_and_other_notes_are_left_alone(memory, send):
     assert send("Unrelated", "README.md", replace=True)[0] == {}
 
 
+def test_a_document_that_was_emptied_loses_its_paragraphs(send):
+    send(zipped({"todo.md": "Buy milk", "kept.md": "Ask"}), "all.zip")
+    emptied = zipped({"todo.md": "", "kept.md": "Ask"})
+    assert send(emptied, "all.zip") == ({"todo.md": 1}, ["Ask", "Buy milk"])
+    assert send(emptied, "all.zip", replace=True)[1] == ["Ask"]
+
+
 def test_a_file_is_known_alone_after_it_came_in_its_folder(send):
     send(zipped({"hr/handbook.md": "25 days\n\nAsk"}), "all.zip")
     assert send("30 days\n\nAsk", replace=True)[1] == ["30 days", "Ask"]
