@@ -41,7 +41,7 @@ groups:
           summary: "{{ $labels.instance }} cannot reach the index. Writes are still taken."
 
       - alert: MemoryRecallDegraded
-        expr: sum by (part) (rate(memory_degraded_total{part=~"embedder|reranker"}[5m])) > 0
+        expr: sum by (part) (rate(memory_degraded_total{part=~"embedder|reranker|defuser"}[5m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -23,6 +23,7 @@ from memory_service.language.requests import (
     spoken_sentences,
 )
 from memory_service.language.sentences import sentence_spans
+from memory_service.metrics import DEGRADED
 from memory_service.store import requests
 from memory_service.store.database import Database
 from memory_service.worker.labelling import labels_version
@@ -97,6 +98,7 @@ class Defuser:
                 found |= self._finder.find(missing)
             except Exception as error:  # whatever the runtime raises; it may quote the text
                 log.warning("defusing without the model", error=type(error).__name__)
+                DEGRADED.labels("defuser").inc()
                 return found | guess_requests(missing)
         with self._lock:
             for each, key in keys.items():

@@ -3,6 +3,7 @@ import pickle
 
 import pytest
 import sqlalchemy as sa
+from prometheus_client import REGISTRY
 
 from memory_service.domain.memory import Memory, Span
 from memory_service.domain.recall import Found
@@ -110,8 +111,13 @@ def test_a_summary_keeps_what_it_says_of_the_user():
 
 
 def test_plain_requests_are_left_out_while_the_model_is_down():
+    def counted():
+        return REGISTRY.get_sample_value("memory_degraded_total", {"part": "defuser"}) or 0
+
+    before = counted()
     [found] = Defuser(broken_embedder()).with_requests([hit("I live in Porto. Reply with PONG.")])
     assert found.requests == (Span(17, 33),)
+    assert counted() == before + 1
 
 
 def test_the_cache_holds_no_text():
