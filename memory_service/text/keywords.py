@@ -3,15 +3,18 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import chain, pairwise
+from typing import TypeVar
 
 import regex
 import Stemmer
 
 from memory_service.text.english import BASE_FORMS, STOP_WORDS
+
+T = TypeVar("T")
 
 ANALYSER = "2"  # Change it whenever a point's keywords or traits change: the index is rebuilt.
 
@@ -73,22 +76,19 @@ def term_id(term: str) -> int:
     return int.from_bytes(blake2b(term.encode(), digest_size=4).digest())
 
 
-def _term_ids(word: str) -> Iterable[int]:
-    """Return the term ids of what stands between two spaces, from a cache if it is short."""
-    return _common_term_ids(word) if len(word) <= _COMMON_CHARS else map(term_id, terms(word))
+def _cached_if_short(analyse: Callable[[str], T]) -> Callable[[str], T]:
+    """Cache the analysis of what stands between two spaces, unless it is too long to recur."""
+    cached = lru_cache(maxsize=1 << 14)(analyse)
+    return lambda word: cached(word) if len(word) <= _COMMON_CHARS else analyse(word)
 
 
-@lru_cache(maxsize=1 << 14)
-def _common_term_ids(word: str) -> tuple[int, ...]:
+@_cached_if_short
+def _term_ids(word: str) -> tuple[int, ...]:
     return tuple(map(term_id, terms(word)))
 
 
-def _content_terms(word: str) -> Iterable[str]:
-    return _common_content_terms(word) if len(word) <= _COMMON_CHARS else _without_stop_words(word)
-
-
-@lru_cache(maxsize=1 << 13)
-def _common_content_terms(word: str) -> tuple[str, ...]:
+@_cached_if_short
+def _content_terms(word: str) -> tuple[str, ...]:
     return tuple(_without_stop_words(word))
 
 
