@@ -37,6 +37,12 @@ def _logging_restored():
     structlog.configure(**before)
 
 
+@pytest.fixture
+def patient_remember(monkeypatch):
+    """The `remember` tool waits until its note can be found, however slow the machine is."""
+    monkeypatch.setattr("memory_service.service.tools._INDEXING_SECONDS", 60)
+
+
 @pytest.fixture(scope="session")
 def embedder():
     from memory_service.inference.embedder import load_embedder

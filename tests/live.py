@@ -20,6 +20,7 @@ from memory_service.server.run import http_server, listen, url_of
 from memory_service.server.runtime import Runtime, assemble
 from memory_service.server.storage import open_storage
 from memory_service.settings import Settings
+from memory_service.store import backlog
 from memory_service.store.database import Database
 from memory_service.worker.runner import RetryPolicy
 
@@ -101,6 +102,15 @@ class Live:
 
     def space(self, name=None):
         return Space(self.http, name or f"space-{secrets.token_hex(4)}")
+
+    def finish(self, *tasks):
+        """Wait until the worker has done, or given up, every job of these tasks."""
+
+        def waiting():
+            with self.database.read() as tx:
+                return any(jobs.task in tasks and not jobs.failed for jobs in backlog.summary(tx))
+
+        eventually(lambda: not waiting())
 
     def files_holding(self, marker):
         # Not in this process: closing a file here would drop SQLite's locks on it.

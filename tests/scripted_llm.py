@@ -71,6 +71,8 @@ TOO_LONG = Refusal(
 class ScriptedLlm(ThreadingHTTPServer):
     """An answer is one of the above, a string, or a function from the request to an answer."""
 
+    request_queue_size = 128  # past the default of 5, callers that come at once are dropped
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"

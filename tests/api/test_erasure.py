@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from memory_client import Client
 from memory_service.domain.filter import Filter
 from memory_service.index.protocol import Search
 from memory_service.store.spaces import Spaces
@@ -85,7 +86,8 @@ def test_similar_names_are_other_spaces(service):
         space.note("A heron.", id="n")
     doomed.erase()
     assert [space.recalled("heron") for space in others] == [["n"]] * 3
-    names = {item["id"] for item in service.http.get("/v1/spaces?limit=1000").json()["items"]}
+    with Client("ann", url=service.url) as client:
+        names = set(client.spaces())  # every page, since other tests' spaces come first
     assert {"ann", "Ann"} <= names
     assert "ann%" not in names
 

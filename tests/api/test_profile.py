@@ -1,4 +1,5 @@
 import pytest
+from structlog.testing import capture_logs
 
 from memory_client import Client
 from memory_service.cli import main
@@ -181,7 +182,8 @@ def test_the_command_lists_and_withdraws(live, monkeypatch, capsys):
             main(["profile", "--space", space.name, *options])
         return capsys.readouterr()
 
-    line_id, _, topic, text = run().out.splitlines()[-1].split(maxsplit=3)
+    with capture_logs():  # the service shares this process, and so its standard output
+        line_id, _, topic, text = run().out.splitlines()[-1].split(maxsplit=3)
     assert (topic, text) == ("name", NAME)
     assert "is off" in run("--off").err
     assert "is empty" in run("--on", "--withdraw", line_id).err

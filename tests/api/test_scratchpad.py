@@ -1,3 +1,4 @@
+import copy
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.live import ok
@@ -18,9 +19,10 @@ def test_a_block_is_put_appended_to_edited_and_deleted(space):
     ok(space.request("PUT", PLAN, {"text": "anew"}))
 
 
-def test_an_append_embeds_only_the_end_of_a_block(start, embedder, monkeypatch):
-    live, embedded, embed = start(worker=False), [], embedder.passages
-    monkeypatch.setattr(embedder, "passages", lambda texts: embedded.extend(texts) or embed(texts))
+def test_an_append_embeds_only_the_end_of_a_block(start, embedder):
+    own, embedded = copy.copy(embedder), []  # the shared services use the original meanwhile
+    own.passages = lambda texts: embedded.extend(texts) or embedder.passages(texts)
+    live = start(worker=False, embedder=own)
     space, steps = live.space(), "\n".join(f"Step {n}: check the valve." for n in range(100))
     ok(space.request("PUT", PLAN, {"text": steps}))
     live.runtime.worker.drain()

@@ -36,6 +36,7 @@ def test_the_schemas_are_plain_and_take_no_space(live):
         )
 
 
+@pytest.mark.usefixtures("patient_remember")
 def test_a_model_can_remember_recall_and_forget(space):
     space.say("My sister lives in Oslo.")
     stored = call(space, "remember", text="Alex lives in Porto.", key=None)
@@ -178,8 +179,8 @@ def test_an_unknown_argument_is_ignored_and_named(live):
     assert ([note["text"] for note in space.listed()], other.listed()) == (["Tea."], [])
 
 
-def test_remember_holds_no_thread_while_it_waits(start, monkeypatch):
-    monkeypatch.setattr("memory_service.service.tools._INDEXING_SECONDS", 60)
+@pytest.mark.usefixtures("patient_remember")
+def test_remember_holds_no_thread_while_it_waits(start):
     live = start(worker=False)
     space = live.space()
     with ThreadPoolExecutor(14) as pool:  # more than the server has threads

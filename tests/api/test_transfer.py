@@ -1,5 +1,6 @@
 import json
 
+from memory_service.domain.times import to_iso, utc_now
 from tests.live import eventually, ok
 
 
@@ -37,11 +38,12 @@ def test_an_export_gives_the_same_space_in_another_installation(live, start, dat
     again = ok(copy.request("POST", "/import", content=export))
     assert (again["imported"], again["skipped"]) == (0, 6)
     copy.note("Back again?", id=erased)
-    eventually(lambda: copy.get()["pending"] == 0)
+    eventually(lambda: copy.get()["pending"] == source.get()["pending"] == 0)
     assert copy.request("GET", "/export").content == export
     assert (copy.get(), copy.listed()) == (source.get(), source.listed())
     query = "When do trains leave, and where does Alex live?"
-    assert copy.recall(query)["context"] == source.recall(query)["context"]
+    now = to_iso(utc_now())  # a block ends with the date, which could change between the two
+    assert copy.recall(query, now=now)["context"] == source.recall(query, now=now)["context"]
 
 
 def test_a_long_export_is_whole_and_says_so(live):

@@ -27,13 +27,14 @@ def live(_chatting):
 @pytest.fixture
 def llm(_chatting, monkeypatch):
     """The scripted server, which stands in for every provider."""
-    llm = _chatting[1]
+    live, llm = _chatting
     llm.reset()
     for provider in ("ANTHROPIC", "GEMINI", "OLLAMA"):
         monkeypatch.setenv(f"{provider}_API_BASE", llm.url)
         monkeypatch.setenv(f"{provider}_API_KEY", f"key-of-{provider}")
     yield llm
     llm.release.set()
+    live.finish("summarize", "review")  # or their calls would take the next test's answers
 
 
 @pytest.fixture

@@ -275,7 +275,7 @@ def test_an_answer_that_cannot_be_stored_is_passed_on_and_reported(space, llm, m
 
 
 def test_a_slow_model_holds_up_no_other_request(client, space, llm):
-    llm.script(*[lambda request: llm.release.wait(30) and "Done."] * 45)
+    llm.script(*[lambda request: llm.release.wait(120) and "Done."] * 45)
     with ThreadPoolExecutor(45) as pool:  # more than the server has threads
         answers = [pool.submit(ask, client, [user(f"Task {n}")]) for n in range(45)]
         eventually(lambda: len(llm.requests) == 45)

@@ -35,8 +35,9 @@ def page(chromium):
     """A phone's screen. The test fails if a page breaks its policy or opens a dialog."""
     trouble = []
     with chromium.new_context(viewport={"width": 360, "height": 740}) as context:
+        context.set_default_timeout(90_000)
+        expect.set_options(timeout=90_000)  # it has a limit of its own, of 5 seconds
         page = context.new_page()
-        page.set_default_timeout(90_000)
         page.on("console", lambda said: "Policy" in said.text and trouble.append(said.text))
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
         yield page

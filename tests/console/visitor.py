@@ -81,7 +81,7 @@ def field(response, name):
 
 def furnish(space, text=f"I am off to {MARKER}."):
     """Gives a space the session, the note and the block that `routes` names."""
-    space.say(text, wait=False)
+    space.say(text)
     space.note(text, id="n")
     ok(space.request("PUT", "/scratchpad/plan", {"text": text}))
     return space

@@ -38,6 +38,7 @@ def project(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in SOURCE.glob("test/*.test.ts")))
+@pytest.mark.usefixtures("patient_remember")
 def test_nodes_tests_pass(project, live, llm, name):
     report = run("node", "--test-reporter=tap", f"test/{name}.js", cwd=project)
     assert re.search(r"^# pass [1-9]", report, re.MULTILINE)

@@ -8,6 +8,7 @@ import sys
 import threading
 from contextlib import closing
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from random import Random
 
@@ -117,12 +118,11 @@ def test_a_replacement_survives_the_death_of_the_engine(index, folder):
     assert held(index) == {3, 4}
 
 
-def test_an_engine_that_hangs_is_replaced(index, folder, monkeypatch):
-    monkeypatch.setattr(process, "_TIMEOUT_SECONDS", 2)
-    engines(folder)[0].kill()
-    index.stamp()
+def test_an_engine_that_hangs_is_replaced(index, folder):
+    line = index._engine._child._socket
+    assert line.gettimeout() == process._TIMEOUT_SECONDS
+    line.settimeout(0.2)  # for this engine alone, since a start can take any time
     engines(folder)[0].suspend()
-    monkeypatch.undo()
 
     with pytest.raises(UnavailableError, match="does not answer"):
         held(index)
@@ -254,19 +254,31 @@ def test_compaction_takes_a_removed_points_bytes_out_of_the_files(folder):
         assert held(index) == {1}
 
 
-def test_writes_during_a_compaction_are_kept(index):
+def test_writes_during_a_compaction_are_kept(index, monkeypatch):
     expected = set(range(1, 1000))
     index.upsert([point(pk) for pk in expected])
     compaction = threading.Thread(target=index.compact)
+    turn, turns, written = index._turn, count(1), threading.Event()
+
+    def held_up_in_mid_copy():
+        """However the threads are scheduled, it cannot end before two rounds have."""
+        if threading.current_thread() is compaction and next(turns) == 5:
+            written.wait(60)
+        return turn()
+
+    monkeypatch.setattr(index, "_turn", held_up_in_mid_copy)
     compaction.start()
     rounds = 0
-    while compaction.is_alive():
+    while compaction.is_alive() and rounds < 499:  # at 500, the two ends would meet
         rounds += 1
         index.remove([rounds, 1000 - rounds])
         index.upsert([point(1000 + rounds), replace(point(rounds), start=5)])
         expected = expected - {1000 - rounds} | {1000 + rounds}
         assert held(index) == expected
+        if rounds == 2:
+            written.set()
 
+    compaction.join()
     assert rounds > 1
     assert held(index) == expected
 

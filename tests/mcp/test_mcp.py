@@ -66,11 +66,13 @@ def check_the_tools_work(live, space, connection):
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
+@pytest.mark.usefixtures("patient_remember")
 def test_the_tools_work_over_http(live, mode):
     space = live.space()
     check_the_tools_work(live, space, over_http(live, space, mode=mode))
 
 
+@pytest.mark.usefixtures("patient_remember")
 def test_the_tools_work_over_stdio(start, tmp_path):
     live = start(api_key="owner-key")
     space = live.space()
@@ -83,6 +85,7 @@ def test_the_tools_work_over_stdio(start, tmp_path):
     check_the_tools_work(live, space, Client(command))
 
 
+@pytest.mark.usefixtures("patient_remember")
 def test_the_manuals_example_runs(start, capsys):
     run_example("mcp.md", start())
     assert "Alex lives in Porto." in capsys.readouterr().out

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import httpx2
 import psutil
@@ -107,9 +108,14 @@ def test_a_signal_during_the_first_start_leaves_no_child(tmp_path, deaf, number)
     hub |= {"HF_HUB_ETAG_TIMEOUT": "600", "HF_HUB_DOWNLOAD_TIMEOUT": "600"}
     env = os.environ | hub | {"MEMORY_CACHE_DIR": "cache", "MEMORY_EMBEDDING_MODEL": "some/model"}
     command = [sys.executable, "-m", "memory_service", "serve", "--port", "0"]
+
+    def is_exporter(child):
+        with suppress(psutil.NoSuchProcess):  # the search for CUDA runs programs that end at once
+            return "embed" in child.cmdline()
+
     with psutil.Popen(command, env=env, cwd=tmp_path) as service:
         try:
-            eventually(lambda: any("embed" in c.cmdline() for c in service.children()), seconds=120)
+            eventually(lambda: any(map(is_exporter, service.children())), seconds=120)
         finally:
             children = service.children(recursive=True)
             service.send_signal(number)

@@ -76,7 +76,7 @@ def test_the_client_and_mcp_work_under_the_prefix(prefixed, proxy):
 
 
 def test_the_docs_page_finds_its_spec_and_the_spec_its_server(proxy):
-    with httpx2.Client(base_url=proxy, trust_env=False) as http:
+    with httpx2.Client(base_url=proxy, timeout=90, trust_env=False) as http:
         spec = re.search(r"url: '(.*?)'", http.get(f"{PREFIX}/docs").text)[1]
         [server] = ok(http.get(spec))["servers"]
         assert ok(http.get(server["url"] + "/healthz")) == {"status": "ok"}
@@ -102,7 +102,7 @@ def test_the_console_keeps_to_the_prefix(prefixed, proxy):
 
 
 def test_a_key_is_needed_with_the_prefix_and_without(prefixed):
-    with httpx2.Client(base_url=prefixed.url, trust_env=False) as http:
+    with httpx2.Client(base_url=prefixed.url, timeout=90, trust_env=False) as http:
         for prefix in ("", PREFIX, PREFIX * 2):
             assert http.get(f"{prefix}/readyz").status_code == 200
             for path in ("/metrics", "/v1/spaces"):

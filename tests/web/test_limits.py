@@ -147,6 +147,7 @@ def test_a_refusal_takes_memory_in_proportion_to_the_request(live, flood):
     path, body, status = FLOODS[flood]
     headers = {"Content-Type": "application/json"}
     live.space().request("POST", path, {})  # a route's first request builds its validators
+    live.finish("keywords", "embed")  # what earlier tests left to the worker would be traced too
     tracemalloc.start()
     try:
         response = live.space().request("POST", path, content=body, headers=headers)

@@ -11,6 +11,7 @@ from datetime import timedelta
 from memory_service.server.logs import configure_logs
 from memory_service.store.database import Database
 from memory_service.store.migrations import migrate
+from memory_service.worker import leases
 from memory_service.worker.job_steps import JobStep, finish
 from memory_service.worker.runner import RetryPolicy, Worker
 
@@ -19,6 +20,8 @@ released = threading.Event()
 
 def run(batch):
     if not released.is_set():
+        # Another worker may renew far less often than this one looks, and must keep its lease.
+        leases.LOOKS = sys.maxsize
         print(*(job.subject for job in batch), flush=True)
         released.wait()
     return commit
