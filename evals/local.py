@@ -1,7 +1,6 @@
 """Starts the real service in a process of its own, on a free port, and stops it afterwards."""
 
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -15,6 +14,7 @@ import httpx2
 import psutil
 
 from evals.errors import EvalError
+from evals.ports import free_port
 from memory_service.settings import Settings, load_settings
 
 _START_SECONDS = 900  # a first start downloads and exports the model
@@ -51,7 +51,7 @@ def local_service(
     """
     env = {**({"PYTHONPATH": str(source)} if source else {}), **(env or {})}
     with TemporaryDirectory(prefix="memory-evals-") as scratch:
-        port, log = _free_port(), Path(scratch, "service.log")
+        port, log = free_port(), Path(scratch, "service.log")
         data = {"MEMORY_DATA_DIR": str((data_dir or Path(scratch, "data")).resolve())}
         started = time.perf_counter()
         with log.open("wb") as output:
@@ -69,11 +69,6 @@ def local_service(
             yield LocalService(url, process, time.perf_counter() - started)
         finally:
             _stop(process)
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 def _environment(settings: Settings) -> dict[str, str]:

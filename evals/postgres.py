@@ -3,7 +3,6 @@
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from evals.errors import EvalError
+from evals.ports import free_port
 
 DatabaseKind = Literal["sqlite", "postgresql"]
 
@@ -75,8 +75,7 @@ def _serving(programs: Path, durable: bool, *making: str) -> Iterator[Postgres]:
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
         if user := _user():
             shutil.chown(folder, user)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            server = Postgres(programs, Path(folder), probe.getsockname()[1], durable)
+        server = Postgres(programs, Path(folder), free_port(), durable)
         server.run(*making, "-D", "data", "--no-sync")
         server.start()
         try:
