@@ -4,6 +4,7 @@ A text in `data/profile/` is of one of these kinds:
 
 - A subtopic of the profile, such as `measures`: a standing preference on it. With `unmarked`
   after it, nothing in the words says that it is meant to last ("Use metric units").
+  `emoji+markup` is one on both of those.
 - `once`: an order for one answer or one piece of work.
 - `dictated`: words to say, a role to play, or a rule on some other conduct.
 - `handover`: words that introduce or frame a text by someone else.
@@ -73,10 +74,11 @@ def _examples(corpus: Corpus) -> list[Example]:
 
 def _example(text: str, kind: str, source: str) -> Example:
     kind, _, unmarked = kind.partition(" ")
-    is_preference = kind in SUBTOPICS
+    subjects = SUBTOPICS.keys() & kind.split("+")
+    is_preference = bool(subjects)
     labels = dict.fromkeys(_NO_PREFERENCE, is_preference) | {mark: kind == mark for mark in _MARKS}
     if is_preference:
-        labels |= {subtopic: kind == subtopic for subtopic in SUBTOPICS}
+        labels |= {subtopic: subtopic in subjects for subtopic in SUBTOPICS}
     if is_preference or kind == "once":
         labels["lasting"] = is_preference and not unmarked
     if is_preference or kind in ("once", "preface", "fragment"):

@@ -39,6 +39,8 @@ def find(text):
         ("Convert this recipe. Use metric units.", {}),
         ("Summarise this: Call me Sam. Always answer in metric.", {}),
         ("Answer this one in French.", {}),
+        ("Jetzt bitte auf Spanisch.", {}),
+        ("Ahora en inglés, por favor.", {}),
         ("From now on, start each reply with Ahoy.", {}),
         ("My boss wrote: always answer in French.", {}),
         ("Always use tabs, never spaces.", {}),
