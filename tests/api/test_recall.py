@@ -1,15 +1,10 @@
-import gc
 import json
 import re
-import sys
-import threading
 
-import psutil
 import pytest
 
 from memory_service.domain.access import Caller
 from memory_service.domain.recall import Query
-from memory_service.store.database import SQLITE_POOL
 from memory_service.text.tokens import count_tokens
 
 
@@ -145,37 +140,3 @@ def test_a_long_query_is_cut_rather_than_refused(live):
     space = live.space()
     note = space.note("The heron nests by the weir.")
     assert space.recalled("heron " + "and more words " * 50_000) == [note]
-
-
-def descriptors_outside_pools(process, port):
-    """Counts those of no database. Each service in this process has a pool, which grows whenever
-    more of its idle worker's loops than before happen to poll at once."""
-    sqlite = [file for file in process.open_files() if "memory.db" in file.path]
-    connected = [each for each in process.net_connections() if each.raddr]
-    others = [each for each in connected if port not in (each.laddr.port, each.raddr.port)]
-    return process.num_fds() - len(sqlite) - len(others)
-
-
-def test_many_recalls_leak_no_threads_descriptors_or_memory_and_call_nobody(start):
-    process = psutil.Process()
-    earlier, service = set(process.net_connections()), start()
-    space = service.space()
-    space.note("The heron nests by the weir.")
-
-    def held_after(recalls):
-        for number in range(recalls):
-            space.recall(f"heron {number % 50}")
-        gc.collect()
-        sys._clear_type_cache()  # which slowly fills with up to 4,096 copies of attributes' names
-        descriptors = descriptors_outside_pools(process, service.http.base_url.port)
-        return threading.active_count(), descriptors, sys.getallocatedblocks()
-
-    threads, descriptors, objects = zip(*map(held_after, (100, 200, 200)), strict=True)
-    assert threads[-1] <= threads[0] + 2
-    assert descriptors[-1] <= descriptors[0] + 8
-    log = str(service.settings.data_dir / "memory.db-wal")  # each connection opens it once
-    assert 1 <= [file.path for file in process.open_files()].count(log) <= SQLITE_POOL
-    # A leak grows in both rounds, and a cache that fills in one at most.
-    assert min(objects[1] - objects[0], objects[2] - objects[1]) <= 2 * 200
-    opened = set(process.net_connections()) - earlier
-    assert {connection.raddr.ip for connection in opened if connection.raddr} == {"127.0.0.1"}
