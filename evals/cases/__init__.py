@@ -3,7 +3,7 @@
 Start at `history.py` for the types, and at `files.load` for reading.
 """
 
-from evals.cases.files import BUILT_IN, CHATS, load
+from evals.cases.files import BUILT_IN, CHATS, LOGS, load
 from evals.cases.history import History, Question, Turn
 
-__all__ = ["BUILT_IN", "CHATS", "History", "Question", "Turn", "load"]
+__all__ = ["BUILT_IN", "CHATS", "LOGS", "History", "Question", "Turn", "load"]

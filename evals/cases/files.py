@@ -16,6 +16,7 @@ from evals.errors import EvalError
 
 BUILT_IN = Path(__file__).with_name("built_in.json")
 CHATS = sorted(Path(__file__).with_name("chats").glob("*.jsonl"))
+LOGS = sorted(Path(__file__).with_name("logs").glob("*.jsonl"))  # for fitting
 
 _VALUE = re.compile(r"[^\s\ufeff\x1a]")  # files that were joined keep each part's byte order mark
 

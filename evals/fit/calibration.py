@@ -1,28 +1,31 @@
-"""Fitting what follows the ranking: the reranker's weight, and the scale of scores."""
+"""Fitting what follows the ranking: the reranker's weight, the scores, and prompt mode's cuts."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, compress
-from math import inf
 
 import numpy as np
 
 from evals.fit.corpus import Example
 from evals.fit.ranking import TOP, importance
 from evals.fit.regression import Choice, fit_logistic, fit_softmax
-from memory_service.retrieval.evidence import Flags
+from memory_service.retrieval.evidence import Flags, Values
+from memory_service.retrieval.prompt_gate import GATE_INPUTS, PromptGate, gate_inputs
 from memory_service.retrieval.reranking import margins
 from memory_service.retrieval.scorer import CALIBRATION_INPUTS, Calibration, calibration_inputs
 from memory_service.retrieval.selection import Selected
 
 # The shares of the evidence that prompt mode gives up in order to quote less.
-_LOSS_TO_THE_CUT = 0.03
-_LOSS_TO_THE_FLOORS = (0.02, 0.0, 0.02)  # none in a task, whose evidence may be an allergy
+_LOSS_TO_THE_CUT, _LOSS_TO_THE_GATE = 0.005, 0.03
+_NOISE_WITH_NO_ANSWER = 3  # how much worse a useless quote is where there is no useful one
 
 
 @dataclass(frozen=True, slots=True)
 class RankedExample:
+    """An example with the raw scores of all its candidates, and the best of them."""
+
     example: Example
+    raw_scores: Values
     results: Sequence[Selected]
 
     @property
@@ -56,32 +59,34 @@ def calibrate(answers: Sequence[RankedExample]) -> Calibration:
     fitted = fit_logistic(np.concatenate(features), kind == 0, share)
     values = dict(zip(CALIBRATION_INPUTS, fitted.round(2).tolist(), strict=True))
     calibration = Calibration(**values | {"lead": max(0.0, values["lead"])})
-    cut = _highest_cut(
-        answers, lambda a: calibration.scores(a.example.evidence, a.results), _LOSS_TO_THE_CUT
-    )
+
+    def best_score(answer: RankedExample) -> list[float]:
+        return calibration.scores(answer.example.evidence, answer.results)[:1] * TOP
+
+    cut = _highest_cut(answers, best_score, _LOSS_TO_THE_CUT)
     return calibration.model_copy(update={"prompt_cut": cut})
 
 
-def prompt_floors(
-    answers: Sequence[RankedExample], calibration: Calibration
-) -> tuple[float, float, float]:
-    """Find the lowest raw score to quote for a question, for a task and for a long message.
+def prompt_gate(answers: Sequence[RankedExample]) -> PromptGate:
+    """Fit what a result's merit is made of, and then find the least merit to quote."""
+    weights = []
+    for answer, weight in zip(answers, importance([a.example for a in answers]), strict=True):
+        wanted, relevant = answer.example.wanted, answer.relevant[:TOP]
+        others = 1 if wanted else _NOISE_WITH_NO_ANSWER
+        weights.append(weight * np.where(relevant, TOP / max(1, wanted), others))
+    inputs = np.concatenate([_gate_inputs(answer) for answer in answers])
+    relevant = np.concatenate([answer.relevant[:TOP] for answer in answers])
+    features = np.column_stack([np.ones(len(inputs)), inputs])
+    _, share, *rest = fit_logistic(features, relevant, np.concatenate(weights)).tolist()
+    gate = PromptGate(**{n: round(w / share, 2) for n, w in zip(GATE_INPUTS, rest, strict=True)})
+    least = _highest_cut(
+        answers, lambda answer: gate.merits(_gate_inputs(answer)).tolist(), _LOSS_TO_THE_GATE
+    )
+    return gate.model_copy(update={"least": least})
 
-    Questions that name a speaker are left out, since that raises all of the speaker's turns.
-    """
 
-    def unless_cut(answer: RankedExample) -> list[float]:
-        scores = calibration.scores(answer.example.evidence, answer.results)
-        pairs = zip(answer.results, scores, strict=True)
-        return [each.raw_score if score >= calibration.prompt_cut else inf for each, score in pairs]
-
-    def floor(kind: int) -> float:
-        unnamed = (answer for answer in answers if not answer.example.evidence.named)
-        own = [answer for answer in unnamed if answer.example.evidence.intent.blend[kind] > 0.5]
-        found = _highest_cut(own, unless_cut, _LOSS_TO_THE_FLOORS[kind])
-        return found if found < inf else 0
-
-    return floor(0), floor(1), floor(2)
+def _gate_inputs(answer: RankedExample) -> Values:
+    return gate_inputs(answer.example.evidence, answer.raw_scores, answer.results[:TOP])
 
 
 def _highest_cut(

@@ -5,23 +5,24 @@ from typing import Annotated
 
 import typer
 
-from evals.cases import History, load
+from evals.cases import LOGS, History, load
 from evals.errors import EvalError
 from evals.reports import terminal
 from memory_service.cli.terminal import printable
 from memory_service.settings import load_settings
 
-# Public sets have few dated, changed or non-English facts, and few tasks.
+# Public sets have few dated, changed or non-English facts, few tasks, and few short sessions.
 OWN_CASES = {
     "own cases": Path(__file__).with_name("cases.json"),
     "own constraints": Path(__file__).with_name("constraints.json"),
+    **{f"own logs: {path.stem}": path for path in LOGS},
 }
 
 
 def fit(
     cases: Annotated[
         list[Path] | None,
-        typer.Argument(help="Case files, used beside a small built-in one for the rarer signals."),
+        typer.Argument(help="Case files, used beside the built-in ones."),
     ] = None,
     out: Annotated[Path, typer.Option(help="The file for the weights.")] = Path("weights.json"),
     max_chars: Annotated[

@@ -1,7 +1,7 @@
 """A fit from end to end, and its tables."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from evals.fit.cache import CachedModel
 from evals.fit.calibration import (
     RankedExample,
     calibrate,
-    prompt_floors,
+    prompt_gate,
     reranker_weight,
     threshold_effect,
 )
@@ -30,7 +30,7 @@ from memory_service.retrieval.selection import select
 from memory_service.settings import Settings
 
 _THRESHOLDS = (0.1, 0.2, 0.3, 0.5, 0.7)
-_MOST_RERANKED = 150  # questions, which is plenty for the few weights that they decide
+_MOST_RERANKED = 500  # questions, which is plenty for the few weights that they decide
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,13 +80,12 @@ def fit(
                 _judged(corpus, reranker, a) for a in bar.track(sample, description="Reranking")
             ]
     weight = reranker_weight(judged)
-    calibration = calibrate(fast)
     weights = Scorer(
         signals=scorer.signals,
-        prompt_floors=prompt_floors(fast, calibration),
+        prompt_gate=prompt_gate(fast),
         reranker=weight,
-        fast=calibration,
-        thorough=calibrate([RankedExample(a.example, boosted(a.results, weight)) for a in judged]),
+        fast=calibrate(fast),
+        thorough=calibrate([replace(a, results=boosted(a.results, weight)) for a in judged]),
     )
     tables = _by_file(names, ranking), _by_signal(weights), _thresholds(fast, weights)
     return FitResult(weights, "\n\n".join("\n".join(table) for table in tables))
@@ -97,14 +96,14 @@ def _ranked(corpus: Corpus, scorer: Scorer) -> Iterator[RankedExample]:
         raw_scores = scorer.weigh(example.evidence).sum(axis=0)
         with corpus.database.read() as tx:
             results = select(tx, example.evidence, raw_scores, POOL)
-        yield RankedExample(example, results)
+        yield RankedExample(example, raw_scores, results)
 
 
 def _judged(corpus: Corpus, reranker: Reranker, answer: RankedExample) -> RankedExample:
     evidence, results = answer.example.evidence, answer.results
     with corpus.database.read() as tx:
         before = lead_ins(tx, evidence, results)
-    return RankedExample(answer.example, with_verdicts(reranker, evidence, results, before))
+    return replace(answer, results=with_verdicts(reranker, evidence, results, before))
 
 
 def _by_file(names: Sequence[str], ranking: SignalFit) -> Iterator[str]:
@@ -123,7 +122,7 @@ def _by_signal(weights: Scorer) -> Iterator[str]:
 
 def _thresholds(answers: Sequence[RankedExample], weights: Scorer) -> Iterator[str]:
     yield from _header("`min_score`", "Evidence kept", "Unanswerable questions with no result")
-    for threshold in sorted({*_THRESHOLDS, weights.fast.prompt_cut}):
+    for threshold in _THRESHOLDS:
         kept, silenced = threshold_effect(answers, weights.fast, threshold)
         yield _row(str(threshold), f"{kept:.0%}", f"{silenced:.0%}")
 

@@ -10,6 +10,7 @@ from dataclasses import fields, replace
 from hashlib import blake2b
 from random import Random
 
+from evals.cases import LOGS, load
 from evals.heads.groups import Corpus, Example, Group, Line, written_lines
 from evals.heads.weak_labels import weakly_labelled
 from memory_service.language.messages import ABOUT_USER_CHANCE, MessageChances, PassageChances
@@ -49,7 +50,7 @@ def message_examples(corpus: Corpus) -> list[Example]:
     ]
     known = {example.text for example in labelled}
     questions = (example for example in _questions(corpus) if example.text not in known)
-    return [*written, *labelled, *questions, *_sentences(corpus)]
+    return [*written, *labelled, *questions, *_logged_questions(), *_sentences(corpus)]
 
 
 def passage_examples(corpus: Corpus) -> list[Example]:
@@ -160,6 +161,14 @@ def _questions(corpus: Corpus) -> Iterator[Example]:
             for text in dict.fromkeys(each.question for each in history.questions if each.evidence):
                 spoken = in_first_person(text, speakers)
                 yield Example(spoken, _NEEDS_MEMORY if spoken == text else _ASKS_A_FACT, source)
+
+
+def _logged_questions() -> Iterator[Example]:
+    """The next messages of the model-written logs, which say which of them are general."""
+    for path in LOGS:
+        for question in (each for history in load(path) for each in history.questions):
+            labels = _NEEDS_MEMORY | {"general": question.category == "general"}
+            yield Example(question.question, labels, f"logs-{path.stem}")
 
 
 def _sentences(corpus: Corpus) -> Iterator[Example]:

@@ -10,5 +10,6 @@
    for a broad query, and `about_user` the lasting facts for a query that wants them all.
 5. `selection` picks the best candidates, and the part of each to quote.
 6. `reranking` asks a cross-encoder too, for `effort: "thorough"`.
-7. `prompt_mode` keeps only what helps with a message, for `mode: "prompt"`.
+7. For `mode: "prompt"`, `prompt_mode` says when a message gets nothing, and `prompt_gate` which
+   results help with it.
 """

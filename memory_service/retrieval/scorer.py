@@ -1,7 +1,6 @@
 """Weighing signals into ranks and scores, by the weights that `python -m evals fit` writes."""
 
-from collections.abc import Sequence
-from math import inf
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -14,11 +13,11 @@ from memory_service.retrieval.about_user import LEAST_RAW_SCORE, about_user_boos
 from memory_service.retrieval.breadth import breadth_boosts
 from memory_service.retrieval.episodes import episode_boosts
 from memory_service.retrieval.evidence import Evidence, Values
-from memory_service.retrieval.selection import Selected
+from memory_service.retrieval.prompt_gate import PromptGate
+from memory_service.retrieval.selection import LEADERS, Selected
 from memory_service.retrieval.signals import SIGNALS, measure_signals
 
 BUILT_IN = Path(__file__).with_name("weights.json")
-_LEADERS = 3
 _RULES = {"episode": episode_boosts, "breadth": breadth_boosts, "about_user": about_user_boosts}
 # Only weights that were fitted to an earlier release's signals and model name this signal.
 _EARLIER_RELEASE = b'"refers_to_date"'
@@ -33,7 +32,7 @@ class _Frozen(BaseModel):
 class Calibration(_Frozen):
     """The log-odds that a result is relevant: a weight for each of `calibration_inputs`.
 
-    `prompt_cut` is the lowest score that prompt mode quotes.
+    Prompt mode quotes nothing if even the best result scores below `prompt_cut`.
     """
 
     bias: float
@@ -61,13 +60,10 @@ class Scorer(_Frozen):
 
     A signal has three weights: for a question, for a task to tailor and for a long message. A
     query's own is their `Intent.blend`. Keywords, for one, decide a question but mislead a task.
-
-    `prompt_floors`, blended likewise, are the lowest raw scores that prompt mode quotes. A cut on
-    the score alone would pass all of many results that are equally poor.
     """
 
     signals: dict[str, tuple[float, float, float]] = Field(min_length=1)
-    prompt_floors: tuple[float, float, float] = (0, 0, 0)
+    prompt_gate: PromptGate = PromptGate()
     reranker: float = Field(ge=0)
     fast: Calibration
     thorough: Calibration
@@ -90,13 +86,19 @@ class Scorer(_Frozen):
         raw_scores = weighed.sum(axis=0)
         return np.vstack([weighed, *(rule(evidence, raw_scores) for rule in _RULES.values())])
 
-    def prompt_cuts(self, evidence: Evidence, calibration: Calibration) -> tuple[float, float]:
-        """Give the lowest score and the lowest raw score that prompt mode quotes for a query."""
+    def worth_quoting(
+        self,
+        evidence: Evidence,
+        contributions: Values,
+        results: Sequence[Selected],
+        calibration: Calibration,
+    ) -> Iterable[bool]:
+        """Say which results prompt mode quotes: none, if even the best one is poor."""
         if evidence.kind.wants_every_fact:
-            return 0, LEAST_RAW_SCORE
-        if not evidence.vector:  # raw scores are then on another scale
-            return calibration.prompt_cut, -inf
-        return calibration.prompt_cut, float(np.dot(self.prompt_floors, evidence.intent.blend))
+            return [result.raw_score >= LEAST_RAW_SCORE for result in results]
+        if not results or calibration.scores(evidence, results)[0] < calibration.prompt_cut:
+            return [False] * len(results)
+        return self.prompt_gate.passes(evidence, contributions.sum(axis=0), results)
 
     def explain(self, contributions: Values, result: Selected) -> dict[str, float]:
         """Give each signal's share of a rank, the largest first.
@@ -119,12 +121,12 @@ def calibration_inputs(evidence: Evidence, results: Sequence[Selected]) -> Value
     best, varies by row, which keeps their order. The rest are absolute measures of the top three,
     and say whether the space has an answer at all.
     """
-    leaders = [result.place for result in results[:_LEADERS]]
+    leaders = [result.place for result in results[:LEADERS]]
     shared = {
         "bias": 1.0,
         "closeness": evidence.closeness[leaders].max(),
         "coverage": evidence.coverage[leaders].max(),
-        "reranker": max(result.verdict for result in results[:_LEADERS]),
+        "reranker": max(result.verdict for result in results[:LEADERS]),
     }
     rows = ({**shared, "lead": result.raw_score - results[0].raw_score} for result in results)
     return np.array([[row[name] for name in CALIBRATION_INPUTS] for row in rows])

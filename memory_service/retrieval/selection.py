@@ -17,6 +17,7 @@ from memory_service.store.database import Transaction
 from memory_service.store.tool_names import with_tool_names
 from memory_service.text.fence_tags import block_spans
 
+LEADERS = 3  # the first results, which show whether the space has an answer at all
 _QUOTE_CHARS = 1000
 _AS_GOOD = 2.5  # a repeat that scores within this of the best one is as good
 

@@ -13,14 +13,15 @@ from memory_service.store.candidates import OPENING_TURNS
 
 Signal = Callable[[Evidence], Values | Flags]
 
+_TYPICAL_LENGTH, _LONG_ENOUGH = 80, 400  # characters
 # A row for each offset. A topic runs on more than it leads in.
 _FADE = (np.where(OFFSETS < 0, 0.8, 0.7) ** abs(OFFSETS))[:, None]
 
 
-def _meaning_rank(e: Evidence) -> Values:
-    """Is high in the order of meaning."""
-    ahead = np.searchsorted(np.sort(-e.relative_closeness), -e.relative_closeness)
-    return np.where(e.relative_closeness > 0, np.log(100 / np.minimum(ahead + 1, 100)) / 4, 0)
+def _standing(values: Values) -> Values:
+    """Say how high each value is in their order: about 1 for the first, 0 for the hundredth."""
+    ahead = np.searchsorted(np.sort(-values), -values)
+    return np.where(values > 0, np.log(100 / np.minimum(ahead + 1, 100)) / 4, 0)
 
 
 def _keywords(e: Evidence) -> Values:
@@ -36,6 +37,12 @@ def _answer(e: Evidence) -> Values:
     return np.where(replies, np.append(e.match * e.trait("asks"), 0)[before], 0)
 
 
+def _reply(e: Evidence) -> Values:
+    """Is the assistant's reply to a turn that is among the best matches."""
+    before = np.append(_standing(e.match), 0)[e.neighbours[REACH - 1]]
+    return np.where(e.by_assistant, before * 2, 0)
+
+
 def _topic(e: Evidence) -> Values:
     """Has a turn nearby that is close in meaning."""
     nearest: Values = (e.around(e.closeness) * _FADE)[OFFSETS != 0].max(axis=0)
@@ -45,6 +52,14 @@ def _topic(e: Evidence) -> Values:
 def _session(e: Evidence) -> Values:
     """Is in a session that is on the subject. That does little for a turn that is far off it."""
     return np.minimum(e.best_in_session(e.closeness), e.closeness + 0.25) * 3
+
+
+def _session_match(e: Evidence) -> Values:
+    """Is in the session of a good match, if the chats are with an assistant.
+
+    Such a session mostly keeps to one matter, where people among themselves drift between many.
+    """
+    return e.best_in_session(e.match) * 2 * e.by_assistant.any()
 
 
 def _first_mention(e: Evidence) -> Values:
@@ -109,15 +124,17 @@ def _recent(e: Evidence) -> Values:
 
 SIGNALS: dict[str, Signal] = {
     "meaning": lambda e: e.closeness * 3,
-    "meaning_rank": _meaning_rank,
+    "meaning_rank": lambda e: _standing(e.relative_closeness),
     "statement_meaning": lambda e: e.statement_closeness * 3,
     "keywords": _keywords,
     "identifier": lambda e: e.identified,
     "first_mention": _first_mention,
     "answer": _answer,
+    "reply": _reply,
     "topic": _topic,
     "session": _session,
     "session_words": lambda e: e.best_in_session(e.coverage),
+    "session_match": _session_match,
     "opening": lambda e: 2 / (1 + np.maximum(e.candidates.seq, 1)),
     "opens_session": _opens_session,
     "speaker": _speaker,
@@ -132,6 +149,7 @@ SIGNALS: dict[str, Signal] = {
     "statement": lambda e: e.trait("statement"),
     "taste": lambda e: np.maximum(e.trait("fact"), e.trait("taste")),
     "only_asks": lambda e: e.trait("only_asks"),
+    "length": lambda e: np.log(np.clip(e.candidates.size, 1, _LONG_ENOUGH) / _TYPICAL_LENGTH) / 2,
     "note": lambda e: (e.candidates.seq == 0) * e.match,
 }
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
-from itertools import islice
-from math import inf
+from itertools import compress, islice
 
 import structlog
 
@@ -247,9 +246,10 @@ class Recall:
                 degraded.append("reranker")
         for part in degraded:
             DEGRADED.labels(part).inc()
-        cut, floor = 0.0, -inf
+        scored = list(zip(results, calibration.scores(evidence, results), strict=True))
         if query.mode == "prompt":
-            cut, floor = self.scorer.prompt_cuts(evidence, calibration)
+            worth = self.scorer.worth_quoting(evidence, picked.contributions, results, calibration)
+            scored = list(compress(scored, worth))
         found: Iterator[Found] = (
             Found(
                 memory=result.excerpt.memory,
@@ -259,8 +259,8 @@ class Recall:
                 if query.explain
                 else None,
             )
-            for result, score in zip(results, calibration.scores(evidence, results), strict=True)
-            if score >= max(query.min_score, cut) and result.raw_score >= floor
+            for result, score in scored
+            if score >= query.min_score
         )
         if query.mode == "search":
             return Ranking(tuple(islice(found, query.limit)), tuple(degraded))

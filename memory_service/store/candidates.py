@@ -47,6 +47,7 @@ class Candidates:
     micros: Integers
     traits: Integers
     digest: Integers
+    size: Integers
     waiting: Integers
     role: NDArray[np.object_]
     name: NDArray[np.object_]
@@ -80,7 +81,7 @@ _COLUMNS = JsonRows(
     sa.case((_m.seq.is_(None), -_m.pk), else_=_m.session),
     sa.func.coalesce(_m.seq, 0),
     sa.type_coerce(_m.created_at, sa.BigInteger),
-    *(_m.traits, _m.digest),
+    *(_m.traits, _m.digest, _m.size),
     sa.exists().where(jobs.c.topic == "index", jobs.c.subject == _m.pk),
     *(_m.role, _m.name, _m.utc_offset),
 )
@@ -150,12 +151,10 @@ def read(
         query, values = _rows(*(matching(space, only) for space in spaces)), {}
     values |= {"hits": hits, "seeds": seeds, "leaders": leaders}
     found = fetch_json_rows(tx, query, values)
-    *figures, role, name, offset = list(zip(*found, strict=True)) or [()] * 10
+    *figures, role, name, offset = list(zip(*found, strict=True)) or [()] * 11
     columns = np.array(figures, np.int64)
     order = np.lexsort((columns[2], columns[1]))
-    pk, thread, seq, micros, traits, digest, waiting = columns[:, order]
-    roles, names, offsets = np.array([role, name, offset], object)[:, order]
-    return Candidates(pk, thread, seq, micros, traits, digest, waiting, roles, names, offsets)
+    return Candidates(*columns[:, order], *np.array([role, name, offset], object)[:, order])
 
 
 def speakers(tx: Transaction, spaces: Sequence[Space]) -> set[str]:

@@ -7,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from evals.__main__ import app
+from evals.cases import LOGS
 from evals.errors import EvalError
 from evals.prompt.results import PromptRun
 
@@ -41,6 +42,13 @@ def test_prompts_for_the_built_in_chats_stay_above_their_floors(prompt):
     result, run = prompt(*FLOORS)
     assert result.exit_code == 0, result.output
     assert run.overall.prompt.tokens < run.overall.search.tokens
+
+
+def test_prompts_keep_the_facts_of_short_untidy_sessions(prompt, tmp_path):
+    everyday = next(path for path in LOGS if path.stem == "everyday")
+    (cases := tmp_path / "some.jsonl").write_bytes(everyday.read_bytes().splitlines()[1])
+    result, _ = prompt(cases, "--fail-under", 80, "--max-lost", 7)
+    assert result.exit_code == 0, result.output
 
 
 def test_a_run_under_its_floors_fails_and_shows_each_miss(prompt, tmp_path):

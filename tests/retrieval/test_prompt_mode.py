@@ -109,6 +109,12 @@ def test_the_only_memory_of_a_space_is_quoted_when_it_answers(live, message):
     assert "Porto" in prompted(space, message)["context"]
 
 
+def test_a_clear_answer_is_quoted_with_little_else(months):
+    snippets = prompted(months, "What do I call my billing rewrite?")["snippets"]
+    assert snippets[0]["id"] == months.ids["project"][0]
+    assert len(snippets) <= 3
+
+
 def test_a_problem_comes_with_its_fix(months):
     assert "ccache" in prompted(months, "The linker error is back in the nightly build.")["context"]
 
