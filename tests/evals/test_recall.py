@@ -14,7 +14,7 @@ from evals.local import local_service
 from evals.recall_results import read_run
 
 KEY = "a-key-for-the-eval-tests"
-FLOOR = 88  # recall@10 on the built-in set: a few points under what is measured
+FLOOR = 91  # recall@10 on the built-in set: a few points under what is measured
 DOCS = Path(__file__).parents[2] / "docs" / "evals.md"
 
 
