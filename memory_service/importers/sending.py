@@ -17,7 +17,7 @@ from memory_service.domain.errors import (
     RateLimitedError,
     TooLargeError,
 )
-from memory_service.domain.times import to_iso, to_iso_with_offset, utc_now
+from memory_service.domain.times import offset_of, to_iso, to_iso_with_offset, utc_now
 from memory_service.importers.outdated import outdated_ids
 from memory_service.importers.records import (
     ExportRecord,
@@ -209,11 +209,13 @@ def line_of(record: NewMemory) -> Json:
     draft, now = record.draft, utc_now()
     names = ("id", "kind", "session", "role", "name", "agent", "key", "metadata", "origin")
     optional = {name: getattr(draft, name) for name in names}
+    created_at = draft.created_at or now
     optional |= {"parts": [asdict(part) for part in draft.parts], "unless": record.unless}
     return {name: value for name, value in optional.items() if value} | {
         "type": "memory",
         "text": draft.text,
-        "created_at": to_iso_with_offset(draft.created_at or now),
+        "created_at": to_iso_with_offset(created_at),
+        **({"utc_offset": 0} if offset_of(created_at) == 0 else {}),  # "+00:00" alone means UTC
         "updated_at": to_iso(now),
     }
 

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 from unicodedata import normalize
 
 import pytest
@@ -11,6 +12,7 @@ from memory_service.importers.sending import Importer, ImportReport
 from tests.importers.files import as_bytes
 from tests.importers.first_release import FILES, IDS
 from tests.importers.samples import EVERY_FORMAT
+from tests.live import eventually, ok
 from tests.shared_data import DATA, needs_data
 
 
@@ -33,6 +35,22 @@ def send(client, content, name="chats.json", **options):
 
 def texts(client):
     return [memory.text for memory in client.memories()]
+
+
+def test_a_date_alone_is_quoted_as_that_day_in_any_zone(live):
+    space = live.space()
+    ok(space.request("PATCH", json={"timezone": "America/Los_Angeles"}))
+    said = [
+        *chat("I saw a heron.", created_at="2024-03-15"),
+        *chat("I saw a crane.", created_at="2024-03-20T00:00:00Z"),
+    ]
+    with Client(space.name, url=live.url) as client:
+        send(client, said)
+    eventually(lambda: space.get()["pending"] == 0)
+    assert re.findall(r"On \w+ (\S+),", space.recall("What did I see?")["context"]) == [
+        "2024-03-15",
+        "2024-03-19",
+    ]
 
 
 def test_a_second_run_adds_only_what_is_new_and_nothing_that_was_deleted(memory):
