@@ -6,6 +6,7 @@ from itertools import accumulate, compress
 
 import numpy as np
 
+from evals.errors import EvalError
 from evals.fit.corpus import Example
 from evals.fit.ranking import TOP, importance
 from evals.fit.regression import Choice, fit_logistic, fit_softmax
@@ -67,7 +68,7 @@ def calibrate(answers: Sequence[RankedExample]) -> Calibration:
     return calibration.model_copy(update={"prompt_cut": cut})
 
 
-def prompt_gate(answers: Sequence[RankedExample]) -> PromptGate:
+def fit_prompt_gate(answers: Sequence[RankedExample]) -> PromptGate:
     """Fit what a result's merit is made of, and then find the least merit to quote."""
     weights = []
     for answer, weight in zip(answers, importance([a.example for a in answers]), strict=True):
@@ -78,6 +79,8 @@ def prompt_gate(answers: Sequence[RankedExample]) -> PromptGate:
     relevant = np.concatenate([answer.relevant[:TOP] for answer in answers])
     features = np.column_stack([np.ones(len(inputs)), inputs])
     _, share, *rest = fit_logistic(features, relevant, np.concatenate(weights)).tolist()
+    if share <= 0:
+        raise EvalError("The evidence in these cases ranks no higher than the rest. Check its ids.")
     gate = PromptGate(**{n: round(w / share, 2) for n, w in zip(GATE_INPUTS, rest, strict=True)})
     least = _highest_cut(
         answers, lambda answer: gate.merits(_gate_inputs(answer)).tolist(), _LOSS_TO_THE_GATE

@@ -11,7 +11,7 @@ from evals.fit.cache import CachedModel
 from evals.fit.calibration import (
     RankedExample,
     calibrate,
-    prompt_gate,
+    fit_prompt_gate,
     reranker_weight,
     threshold_effect,
 )
@@ -82,7 +82,7 @@ def fit(
     weight = reranker_weight(judged)
     weights = Scorer(
         signals=scorer.signals,
-        prompt_gate=prompt_gate(fast),
+        prompt_gate=fit_prompt_gate(fast),
         reranker=weight,
         fast=calibrate(fast),
         thorough=calibrate([replace(a, results=boosted(a.results, weight)) for a in judged]),

@@ -44,6 +44,7 @@ _SIGNALS = {
     },
     "time": {
         "date": "Said at the time asked about",
+        "date_alone": "Said at that time, which is all that the query names",
         "tells_time": "Says when",
         "latest": "The latest word on the matter",
         "recent": "Recent, and the query is about the present",

@@ -58,6 +58,11 @@ class Intent:
         return blend_of(self.text, self.kind)
 
     @property
+    def is_question(self) -> bool:
+        """Whether it is mostly a short question."""
+        return self.blend[0] > 0.5
+
+    @property
     def is_task(self) -> bool:
         """Whether it is mostly a task to tailor."""
         return self.blend[1] > 0.5

@@ -1,7 +1,17 @@
-"""Choosing how many of a search's results are worth their place in a prompt.
+"""Choosing which of a search's results are worth their place in a prompt.
 
-One clear answer is quoted alone. Of many results that are about as likely, more are quoted, and the
-more so the better the space covers the query.
+A result's *merit* is the logarithm of its share of the softmax over all candidates, raised by how
+well the space covers the query. It is quoted if that reaches a fitted least value. So a clear
+answer comes with little else, and of many results that are about as likely, more are quoted.
+
+Whatever its merit, a result is left out if it is beside the point:
+
+- For "Suggest a dinner place.", a turn that only asks a question.
+- For "Where do I live?", a turn whose session is not half as close to that as the closest turn.
+- For "What did we do yesterday?", a turn of another day, unless it is closer than the best result.
+
+The best result is always quoted, and so is the best match of keywords if it tells anything: that
+may be the one telling line of a long log.
 """
 
 from collections.abc import Sequence
@@ -11,19 +21,23 @@ from pydantic import BaseModel, ConfigDict
 
 from memory_service.retrieval.evidence import Evidence, Flags, Values
 from memory_service.retrieval.selection import LEADERS, Selected
+from memory_service.retrieval.signals import SIGNALS
+from memory_service.store.identity import digest
 
-GATE_INPUTS = ("statement", "session", "coverage")
-_AS_GOOD = 0.1  # a result this near the best one's merit, such as its fix, goes with it
+GATE_INPUTS = ("nearest_statement", "nearest_in_session", "coverage")
+_TIE = 0.1  # of merit; where the best result has too little, its episode still goes with it
+_ON_THE_SUBJECT = 0.5  # of the highest closeness
+_AT_THE_TIME, _AT_ANOTHER_TIME = 0.5, 0.2  # of the `date` signal
 
 
 class PromptGate(BaseModel):
-    """The weights of `gate_inputs` in a result's merit, and the `least` merit that is quoted."""
+    """The weights of `GATE_INPUTS` in a result's merit, and the `least` merit that is quoted."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     least: float = -4
-    statement: float = 0
-    session: float = 0
+    nearest_statement: float = 0
+    nearest_in_session: float = 0
     coverage: float = 0
 
     def merits(self, inputs: Values) -> Values:
@@ -31,32 +45,51 @@ class PromptGate(BaseModel):
         return merits
 
     def passes(self, evidence: Evidence, raw_scores: Values, results: Sequence[Selected]) -> Flags:
-        """Say which of the results to quote.
-
-        The best always passes. So does the best match of keywords, which may be the one telling
-        line of a long log. For a task, no other turn passes that only asks a question.
-        """
-        places = [result.place for result in results]
+        """Say which of the results to quote. A copy of the query is not taken for the best."""
+        places = np.array([result.place for result in results])
         merits = self.merits(gate_inputs(evidence, raw_scores, results))
-        passes: Flags = merits >= min(self.least, merits[0] - _AS_GOOD)
-        passes |= np.equal(places, evidence.bm25.argmax()) & evidence.bm25.any()
-        if evidence.intent.is_task:
-            passes[1:] &= evidence.trait("only_asks")[places[1:]] == 0
+        best = int(_repeats_query(evidence)[places].argmin())
+        passes: Flags = merits >= min(self.least, merits[best] - _TIE)
+        passes &= ~_is_beside_the_point(evidence, places[best])[places]
+        tells = evidence.trait("only_asks")[places] == 0
+        passes |= (places == evidence.bm25.argmax()) & evidence.bm25.any() & tells
+        passes[best] = True
         return passes
 
 
 def gate_inputs(evidence: Evidence, raw_scores: Values, results: Sequence[Selected]) -> Values:
-    """Give a row for each result: the log of its share of the softmax, then `GATE_INPUTS`.
+    """Give a row for each result: the logarithm of its share, and then `GATE_INPUTS`.
 
     Those are the closeness of the space's nearest statement, that of the nearest turn in the
-    result's session, and how many of the query's words the first few results have.
+    result's session, and the highest coverage of the query's words among the first few results.
+    A copy of the query would top them all and yet tell the model nothing, so it does not count.
     """
-    places = [result.place for result in results]
-    shares = np.array([result.raw_score for result in results]) - np.logaddexp.reduce(raw_scores)
+    places, own = [each.place for each in results], [each.raw_score for each in results]
+    rivals = raw_scores.copy()
+    rivals[places] = own  # which the reranker may have moved
+    counts = ~_repeats_query(evidence)
     columns = (
-        shares,
-        evidence.statement_closeness.max(),
-        evidence.best_in_session(evidence.closeness)[places],
-        evidence.coverage[places[:LEADERS]].max(),
+        np.minimum(own - np.logaddexp.reduce(rivals[counts] if counts.any() else rivals), 0),
+        (evidence.statement_closeness * counts).max(),
+        evidence.best_in_session(evidence.closeness * counts)[places],
+        (evidence.coverage * counts)[places[:LEADERS]].max(),
     )
     return np.column_stack(np.broadcast_arrays(*columns))
+
+
+def _repeats_query(evidence: Evidence) -> Flags:
+    return np.equal(evidence.candidates.digest, digest(evidence.intent.text))
+
+
+def _is_beside_the_point(evidence: Evidence, best: int) -> Flags:
+    """Apply this module's three rules to every candidate. `best` is the best result's place."""
+    intent, dated = evidence.intent, SIGNALS["date"](evidence)
+    closeness = evidence.closeness * ~_repeats_query(evidence)
+    beside: Flags = np.zeros(evidence.count, bool)
+    if intent.is_task:
+        beside = evidence.trait("only_asks") > 0
+    elif dated[best] > _AT_THE_TIME:
+        beside = (dated < _AT_ANOTHER_TIME) & (closeness <= closeness[best])
+    elif intent.is_question:
+        beside = evidence.best_in_session(evidence.closeness) < _ON_THE_SUBJECT * closeness.max()
+    return beside

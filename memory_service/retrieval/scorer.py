@@ -39,6 +39,7 @@ class Calibration(_Frozen):
     lead: float = Field(ge=0)
     closeness: float
     coverage: float
+    date: float = 0
     reranker: float = 0
     prompt_cut: float = Field(0, ge=0, le=1)
 
@@ -93,7 +94,7 @@ class Scorer(_Frozen):
         results: Sequence[Selected],
         calibration: Calibration,
     ) -> Iterable[bool]:
-        """Say which results prompt mode quotes: none, if even the best one is poor."""
+        """Say which of a query's results prompt mode quotes, which may be none."""
         if evidence.kind.wants_every_fact:
             return [result.raw_score >= LEAST_RAW_SCORE for result in results]
         if not results or calibration.scores(evidence, results)[0] < calibration.prompt_cut:
@@ -126,6 +127,7 @@ def calibration_inputs(evidence: Evidence, results: Sequence[Selected]) -> Value
         "bias": 1.0,
         "closeness": evidence.closeness[leaders].max(),
         "coverage": evidence.coverage[leaders].max(),
+        "date": SIGNALS["date"](evidence)[leaders].max(),
         "reranker": max(result.verdict for result in results[:LEADERS]),
     }
     rows = ({**shared, "lead": result.raw_score - results[0].raw_score} for result in results)

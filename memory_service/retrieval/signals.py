@@ -18,7 +18,7 @@ _TYPICAL_LENGTH, _LONG_ENOUGH = 80, 400  # characters
 _FADE = (np.where(OFFSETS < 0, 0.8, 0.7) ** abs(OFFSETS))[:, None]
 
 
-def _standing(values: Values) -> Values:
+def _rank_score(values: Values) -> Values:
     """Say how high each value is in their order: about 1 for the first, 0 for the hundredth."""
     ahead = np.searchsorted(np.sort(-values), -values)
     return np.where(values > 0, np.log(100 / np.minimum(ahead + 1, 100)) / 4, 0)
@@ -31,15 +31,15 @@ def _keywords(e: Evidence) -> Values:
 
 
 def _answer(e: Evidence) -> Values:
-    """Follows another speaker's question that matches, as "Yes, in Porto" may."""
+    """Is a person's answer to another speaker's question that matches, such as "Yes, in Porto"."""
     before, name, role = e.neighbours[REACH - 1], e.candidates.name, e.candidates.role
     replies = (name.take(before, mode="clip") != name) | (role.take(before, mode="clip") != role)
-    return np.where(replies, np.append(e.match * e.trait("asks"), 0)[before], 0)
+    return np.where(replies & ~e.by_assistant, np.append(e.match * e.trait("asks"), 0)[before], 0)
 
 
 def _reply(e: Evidence) -> Values:
     """Is the assistant's reply to a turn that is among the best matches."""
-    before = np.append(_standing(e.match), 0)[e.neighbours[REACH - 1]]
+    before = np.append(_rank_score(e.match), 0)[e.neighbours[REACH - 1]]
     return np.where(e.by_assistant, before * 2, 0)
 
 
@@ -55,9 +55,9 @@ def _session(e: Evidence) -> Values:
 
 
 def _session_match(e: Evidence) -> Values:
-    """Is in the session of a good match, if the chats are with an assistant.
+    """Is in the session of a good match, if any candidate is by an assistant.
 
-    Such a session mostly keeps to one matter, where people among themselves drift between many.
+    A session with one mostly keeps to one matter, where people among themselves drift between many.
     """
     return e.best_in_session(e.match) * 2 * e.by_assistant.any()
 
@@ -96,6 +96,14 @@ def _date(e: Evidence) -> Values:
     return value * (1 - e.kind.asks_advice)
 
 
+def _date_alone(e: Evidence) -> Values:
+    """Was said at the time asked about, and nothing is close to the query in meaning.
+
+    The time is then all that the query names, as in "What did we discuss yesterday?".
+    """
+    return _date(e) * min(max((0.5 - float(e.closeness.max())) * 5, 0), 1)
+
+
 def _latest(e: Evidence) -> Values:
     """The newest word on a present matter. The more often it was stated, the more the old
     statements would crowd this one out.
@@ -124,7 +132,7 @@ def _recent(e: Evidence) -> Values:
 
 SIGNALS: dict[str, Signal] = {
     "meaning": lambda e: e.closeness * 3,
-    "meaning_rank": lambda e: _standing(e.relative_closeness),
+    "meaning_rank": lambda e: _rank_score(e.relative_closeness),
     "statement_meaning": lambda e: e.statement_closeness * 3,
     "keywords": _keywords,
     "identifier": lambda e: e.identified,
@@ -142,6 +150,7 @@ SIGNALS: dict[str, Signal] = {
     "assistant": lambda e: np.where(e.by_assistant, 1 - e.kind.asks_assistant, 0),
     "assistant_asked": lambda e: np.where(e.by_assistant, e.kind.asks_assistant, 0),
     "date": _date,
+    "date_alone": _date_alone,
     "tells_time": lambda e: e.trait("tells_time") * max(e.kind.asks_when, bool(e.intent.periods)),
     "latest": _latest,
     "recent": _recent,

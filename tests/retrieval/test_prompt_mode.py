@@ -115,6 +115,26 @@ def test_a_clear_answer_is_quoted_with_little_else(months):
     assert len(snippets) <= 3
 
 
+@pytest.mark.parametrize("effort", ["fast", "thorough"])
+def test_a_small_space_is_not_quoted_whole(live, effort):
+    space = live.space()
+    others = ["Allergic to peanuts.", "Is vegetarian.", "Has a son, Rui.", "Plays the cello."]
+    home, *_ = (space.note(text) for text in ["Lives in Porto.", *others])
+    snippets = prompted(space, "Where do I live?", effort=effort)["snippets"]
+    assert snippets[0]["id"] == home
+    assert len(snippets) <= 3
+
+
+def test_a_message_that_was_sent_before_still_gets_its_memories(live):
+    space = live.space()
+    message = "I'm going to deploy the Kestrel billing service to the production cluster tonight."
+    space.say(*CHATTER, session="chatter")
+    [fact] = space.say("Kestrel needs its migrations run by hand first.", session="fact")
+    space.say(message, session="before")
+    built = ok(space.request("POST", "/sessions/new/context", {"message": message}))
+    assert fact in [each["id"] for each in built["snippets"]]
+
+
 def test_a_problem_comes_with_its_fix(months):
     assert "ccache" in prompted(months, "The linker error is back in the nightly build.")["context"]
 
@@ -153,6 +173,20 @@ def test_last_time_means_the_latest_session(months):
 )
 def test_an_open_range_or_a_phrase_in_another_language_picks_its_time(months, query, session):
     assert months.ids[session][0] in months.recalled(query, now="2024-06-01", limit=3)
+
+
+@pytest.mark.parametrize(
+    "message", ["What did we talk about yesterday?", "What did I tell you on 2024-05-31?"]
+)
+def test_a_question_that_names_only_a_day_gets_that_days_sessions(live, message):
+    space = live.space()
+    space.say(*(turn(text, created_at="2024-01-20") for text in CHATTER), session="chatter")
+    said = ["I sowed half of the beans.", "The plumber replaced a valve.", "I signed the lease."]
+    ids = {
+        space.say(turn(text, created_at="2024-05-31"), session=f"s{n}")[0]
+        for n, text in enumerate(said)
+    }
+    assert {each["id"] for each in prompted(space, message)["snippets"]} == ids
 
 
 def test_the_block_ends_with_the_users_date(months):
