@@ -46,8 +46,9 @@ def test_prompts_for_the_built_in_chats_stay_above_their_floors(prompt):
 
 def test_prompts_keep_the_facts_of_short_untidy_sessions(prompt, tmp_path):
     everyday = next(path for path in LOGS if path.stem == "everyday")
-    (cases := tmp_path / "some.jsonl").write_bytes(everyday.read_bytes().splitlines()[1])
-    result, _ = prompt(cases, "--fail-under", 74, "--max-lost", 9)
+    histories = everyday.read_bytes().splitlines(keepends=True)
+    (cases := tmp_path / "some.jsonl").write_bytes(b"".join(histories[:5]))
+    result, _ = prompt(cases, "--fail-under", 78, "--max-lost", 7)
     assert result.exit_code == 0, result.output
 
 
