@@ -215,7 +215,7 @@ def line_of(record: NewMemory) -> Json:
         "type": "memory",
         "text": draft.text,
         "created_at": to_iso_with_offset(created_at),
-        **({"utc_offset": 0} if offset_of(created_at) == 0 else {}),  # "+00:00" alone means UTC
+        "utc_offset": offset_of(created_at),
         "updated_at": to_iso(now),
     }
 

@@ -67,6 +67,21 @@ class Evidence:
         local = (local_time(from_micros(at), offset, self.intent.timezone) for at, offset in times)
         return np.array([(moment.date() - EPOCH).days for moment in local])
 
+    @cached_property
+    def at_the_time(self) -> Values:
+        """How near each was said to the query's period, or whether in the session that it means.
+
+        Things are told of after they happen. A task's date, as in "Find a table for Friday", is not
+        when anything was said.
+        """
+        if self.intent.wants_last_session:
+            return np.isin(self.candidates.pk, self.lists.dated.memories).astype(np.float64)
+        value = np.zeros(self.count)
+        for period in self.intent.periods:
+            first, last = (self.local_days - (day - EPOCH).days for day in period)
+            value = np.maximum(value, np.exp(np.minimum(first, 0) - np.maximum(last, 0) / 4))
+        return value * (1 - self.kind.asks_advice)
+
     def column(self, hits: Hits, values: NDArray[np.float32]) -> Values:
         """For each candidate, the value of its best passage in a list, or 0."""
         places = self._by_pk.take(self._pks.searchsorted(hits.memories), mode="clip")

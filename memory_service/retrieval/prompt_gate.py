@@ -21,13 +21,12 @@ from pydantic import BaseModel, ConfigDict
 
 from memory_service.retrieval.evidence import Evidence, Flags, Values
 from memory_service.retrieval.selection import LEADERS, Selected
-from memory_service.retrieval.signals import SIGNALS
 from memory_service.store.identity import digest
 
 GATE_INPUTS = ("nearest_statement", "nearest_in_session", "coverage")
 _TIE = 0.1  # of merit; where the best result has too little, its episode still goes with it
 _ON_THE_SUBJECT = 0.5  # of the highest closeness
-_AT_THE_TIME, _AT_ANOTHER_TIME = 0.5, 0.2  # of the `date` signal
+_AT_THE_TIME, _AT_ANOTHER_TIME = 0.5, 0.2  # of `Evidence.at_the_time`
 
 
 class PromptGate(BaseModel):
@@ -83,7 +82,7 @@ def _repeats_query(evidence: Evidence) -> Flags:
 
 def _is_beside_the_point(evidence: Evidence, best: int) -> Flags:
     """Apply this module's three rules to every candidate. `best` is the best result's place."""
-    intent, dated = evidence.intent, SIGNALS["date"](evidence)
+    intent, dated = evidence.intent, evidence.at_the_time
     closeness = evidence.closeness * ~_repeats_query(evidence)
     beside: Flags = np.zeros(evidence.count, bool)
     if intent.is_task:

@@ -88,16 +88,12 @@ class Scorer(_Frozen):
         return np.vstack([weighed, *(rule(evidence, raw_scores) for rule in _RULES.values())])
 
     def worth_quoting(
-        self,
-        evidence: Evidence,
-        contributions: Values,
-        results: Sequence[Selected],
-        calibration: Calibration,
+        self, evidence: Evidence, contributions: Values, results: Sequence[Selected], *, poor: bool
     ) -> Iterable[bool]:
-        """Say which of a query's results prompt mode quotes, which may be none."""
+        """Say which of a query's results prompt mode quotes. `poor` says that none scores well."""
         if evidence.kind.wants_every_fact:
             return [result.raw_score >= LEAST_RAW_SCORE for result in results]
-        if not results or calibration.scores(evidence, results)[0] < calibration.prompt_cut:
+        if poor:
             return [False] * len(results)
         return self.prompt_gate.passes(evidence, contributions.sum(axis=0), results)
 
@@ -127,7 +123,7 @@ def calibration_inputs(evidence: Evidence, results: Sequence[Selected]) -> Value
         "bias": 1.0,
         "closeness": evidence.closeness[leaders].max(),
         "coverage": evidence.coverage[leaders].max(),
-        "date": SIGNALS["date"](evidence)[leaders].max(),
+        "date": evidence.at_the_time[leaders].max(),
         "reranker": max(result.verdict for result in results[:LEADERS]),
     }
     rows = ({**shared, "lead": result.raw_score - results[0].raw_score} for result in results)

@@ -6,9 +6,8 @@ Each is scaled to about 1 for a strong case, so that the fit's penalty treats th
 from collections.abc import Callable, Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from memory_service.retrieval.evidence import EPOCH, OFFSETS, REACH, Evidence, Flags, Values
+from memory_service.retrieval.evidence import OFFSETS, REACH, Evidence, Flags, Values
 from memory_service.store.candidates import OPENING_TURNS
 
 Signal = Callable[[Evidence], Values | Flags]
@@ -77,31 +76,12 @@ def _speaker(e: Evidence) -> Values:
     return value
 
 
-def _days_after(e: Evidence) -> Iterable[tuple[NDArray[np.int64], NDArray[np.int64]]]:
-    """For each period in the query, how long after its first day and its last each was said."""
-    for first, last in e.intent.periods:
-        yield e.local_days - (first - EPOCH).days, e.local_days - (last - EPOCH).days
-
-
-def _date(e: Evidence) -> Values:
-    """Was said in the query's period or soon after it, or else in the session that it means.
-
-    A task's date, as in "Find a table for Friday", is not when anything was said.
-    """
-    if e.intent.wants_last_session:
-        return np.isin(e.candidates.pk, e.lists.dated.memories).astype(np.float64)
-    value = np.zeros(e.count)
-    for first, last in _days_after(e):
-        value = np.maximum(value, np.exp(np.minimum(first, 0) - np.maximum(last, 0) / 4))
-    return value * (1 - e.kind.asks_advice)
-
-
 def _date_alone(e: Evidence) -> Values:
     """Was said at the time asked about, and nothing is close to the query in meaning.
 
     The time is then all that the query names, as in "What did we discuss yesterday?".
     """
-    return _date(e) * min(max((0.5 - float(e.closeness.max())) * 5, 0), 1)
+    return e.at_the_time * min(max((0.5 - float(e.closeness.max())) * 5, 0), 1)
 
 
 def _latest(e: Evidence) -> Values:
@@ -149,7 +129,7 @@ SIGNALS: dict[str, Signal] = {
     "about_listener": lambda e: e.trait("about_listener"),
     "assistant": lambda e: np.where(e.by_assistant, 1 - e.kind.asks_assistant, 0),
     "assistant_asked": lambda e: np.where(e.by_assistant, e.kind.asks_assistant, 0),
-    "date": _date,
+    "date": lambda e: e.at_the_time,
     "date_alone": _date_alone,
     "tells_time": lambda e: e.trait("tells_time") * max(e.kind.asks_when, bool(e.intent.periods)),
     "latest": _latest,

@@ -248,7 +248,8 @@ class Recall:
             DEGRADED.labels(part).inc()
         scored = list(zip(results, calibration.scores(evidence, results), strict=True))
         if query.mode == "prompt":
-            worth = self.scorer.worth_quoting(evidence, picked.contributions, results, calibration)
+            poor = all(score < calibration.prompt_cut for _, score in scored)
+            worth = self.scorer.worth_quoting(evidence, picked.contributions, results, poor=poor)
             scored = list(compress(scored, worth))
         found: Iterator[Found] = (
             Found(
